@@ -1,0 +1,1 @@
+"""Timings and quality figures: `python run.py bench NAME`."""

@@ -1,0 +1,1 @@
+"""Everything that speaks to ComfyUI's sampler, loaders and memory manager."""
