@@ -1,0 +1,1 @@
+"""The networks. Plain torch: the layers and the attention function are passed in."""

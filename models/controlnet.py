@@ -1,0 +1,126 @@
+"""ControlNet (Zhang, Rao and Agrawala, arXiv 2302.05543), with what is constant in a run kept apart."""
+
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+from torch import Tensor, nn, zeros
+
+from .blocks import Downsample, KeysValues, ResBlock, Transformer, sinusoids, take
+from .config import ControlNetConfig
+from .layers import PLAIN, Layers
+from .union import TaskBlock, TaskSetEmbedding
+
+HINT_WIDTHS = (16, 16, 32, 32, 96, 96, 256)
+
+Text = list[list[KeysValues]]  # per transformer, per block
+
+
+class ControlNet(nn.Module):
+    def __init__(self, config: ControlNetConfig, layers: Layers = PLAIN) -> None:
+        super().__init__()
+        self.config = config
+        width = config.widths[0]
+        embedding = width * 4
+
+        def transformer(channels: int, depth: int) -> list[nn.Module]:
+            if not depth or config.context is None:
+                return []
+            heads = config.heads or channels // 64
+            return [Transformer(layers, channels, config.context, heads, depth, config.linear_projections)]
+
+        self.time_embed = layers.mlp(width, embedding)
+        if config.vector:
+            self.label_emb = nn.Sequential(layers.mlp(config.vector, embedding))
+
+        self.input_hint_block = nn.Sequential()
+        for i, (inputs, outputs) in enumerate(pairwise((config.hint_channels, *HINT_WIDTHS))):
+            self.input_hint_block.append(layers.conv(inputs, outputs, 3, stride=2 if i in (2, 4, 6) else 1))
+            self.input_hint_block.append(nn.SiLU(True))
+        self.input_hint_block.append(layers.conv(HINT_WIDTHS[-1], width, 3))
+
+        stages: list[list[nn.Module]] = [[layers.conv(config.latent_channels, width, 3)]]
+        for level, (outputs, depths) in enumerate(zip(config.widths, config.depths, strict=True)):
+            if level:
+                stages.append([Downsample(layers, width)])
+            for depth in depths:
+                stages.append([ResBlock(layers, width, outputs, embedding), *transformer(outputs, depth)])
+                width = outputs
+        self.input_blocks = nn.ModuleList(nn.Sequential(*stage) for stage in stages)
+
+        self.middle_block = nn.Sequential(ResBlock(layers, width, width, embedding))
+        if config.middle_depth is not None:
+            self.middle_block.extend(transformer(width, config.middle_depth))
+            self.middle_block.append(ResBlock(layers, width, width, embedding))
+
+        self.zero_convs = nn.ModuleList(nn.Sequential(layers.conv(c, c, 1)) for c in config.channels[:-1])
+        self.middle_block_out = nn.Sequential(layers.conv(width, width, 1))
+
+        if config.tasks:
+            self.task_embedding = nn.Parameter(zeros(config.tasks, config.widths[0], dtype=layers.dtype))
+            self.transformer_layes = nn.Sequential(TaskBlock(layers, config.widths[0]))  # spelt as in the files
+            self.spatial_ch_projs = layers.linear(config.widths[0], config.widths[0])
+            self.control_add_embedding = TaskSetEmbedding(layers, config.tasks, embedding)
+
+    def _stages(self, depth: int | None) -> Iterator[tuple[nn.Module, nn.Module]]:
+        blocks, outputs = [*self.input_blocks, self.middle_block], [*self.zero_convs, self.middle_block_out]
+        return islice(zip(blocks, outputs, strict=True), depth)
+
+    def encode_hint(self, hint: Tensor, task: int | None = None) -> Tensor:
+        """Features at the latent's size. On a union model, those of several tasks add up."""
+        features = self.input_hint_block(hint)
+        if task is None:
+            return features
+        token = features.mean((2, 3)) + self.task_embedding[task].to(features)
+        return features + self.spatial_ch_projs(self.transformer_layes(token))[:, :, None, None]
+
+    def encode_text(self, context: Tensor, depth: int | None = None) -> Text:
+        """The keys and values of each cross-attention in the first `depth` stages."""
+        return [
+            [block.attn2.project(context) for block in layer.transformer_blocks.children()]  # type: ignore[operator, union-attr]
+            for stage, _ in self._stages(depth)
+            for layer in stage.children()
+            if isinstance(layer, Transformer)
+        ]
+
+    def embed(self, timestep: Tensor, like: Tensor, y: Tensor | None = None, tasks: tuple[int, ...] = ()) -> Tensor:
+        embedding = self.time_embed(sinusoids(timestep, self.config.widths[0]).to(like.dtype))
+        if self.config.tasks:
+            embedding = embedding + self.control_add_embedding(tasks, like)
+        return embedding + self.label_emb(y) if self.config.vector else embedding
+
+    def step(
+        self,
+        x: Tensor,
+        embedding: Tensor,
+        hint: Tensor,
+        text: Text,
+        wanted: tuple[bool, ...] | None = None,
+        fork: Tensor | None = None,
+    ) -> list[Tensor | None]:
+        """The residuals, shallowest first; those not `wanted` are None, and nothing below the last wanted one runs.
+
+        Rows that differ only in their text are passed once: `fork` gives the row of `x` for each row of `text`.
+        """
+        wanted = wanted or (True,) * len(self.config.channels)
+        residuals: list[Tensor | None] = [None] * len(wanted)
+        texts = iter(text)
+        for i, (stage, output) in enumerate(self._stages(depth_of(wanted))):
+            for layer in stage.children():
+                if isinstance(layer, ResBlock):
+                    x = layer(x, embedding)
+                elif isinstance(layer, Transformer):
+                    x, embedding, fork = layer(x, next(texts), fork), take(embedding, fork), None
+                else:
+                    x = layer(x) if i else layer(x) + hint
+            if wanted[i]:
+                residuals[i] = take(output(x), fork)
+        return residuals
+
+    def forward(
+        self, x: Tensor, timestep: Tensor, hint: Tensor, context: Tensor, y: Tensor | None = None
+    ) -> list[Tensor | None]:
+        return self.step(x, self.embed(timestep, x, y), self.encode_hint(hint), self.encode_text(context))
+
+
+def depth_of(wanted: tuple[bool, ...]) -> int:
+    return max(i + 1 for i, on in enumerate(wanted) if on)

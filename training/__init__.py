@@ -1,0 +1,1 @@
+"""Training a control: the loss, the loop and how a new network starts."""
