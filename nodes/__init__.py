@@ -2,7 +2,9 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-NODES: list[type[io.ComfyNode]] = []
+from . import hints
+
+NODES: list[type[io.ComfyNode]] = [*hints.NODES]
 
 
 class Reins(ComfyExtension):

@@ -1,0 +1,1 @@
+"""Image in, hint out. `catalog.make_hints` is the way in."""

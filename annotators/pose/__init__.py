@@ -1,0 +1,1 @@
+"""Poses: finding, reading, writing and drawing them."""
