@@ -42,7 +42,9 @@ def fit(name: str, network: nn.Module, loss: Callable[[torch.Generator], Tensor]
     for step, value in enumerate(train(network, loss, plan), start=1):
         losses.append(value)
         if step % 50 == 0:
-            print(f"{name} {step}/{plan.steps}: {mean(losses[-50:]):.4f}, {time.monotonic() - started:.0f} s", flush=True)
+            print(
+                f"{name} {step}/{plan.steps}: {mean(losses[-50:]):.4f}, {time.monotonic() - started:.0f} s", flush=True
+            )
     network.requires_grad_(False).half().float()  # later stages train against the weights as they are stored
     save_file({k: v.half().contiguous() for k, v in network.state_dict().items()}, folder / f"{name}.safetensors")
 

@@ -1,6 +1,7 @@
 """The blocks of a Stable Diffusion UNet's encoder, under their original (LDM) tensor names."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -109,12 +110,15 @@ class Transformer(nn.Module):
         )
         self.transformer_blocks = nn.ModuleList(TransformerBlock(layers, width, context, heads) for _ in range(depth))
 
-    def _project(self, projection: nn.Module, pixels: Tensor) -> Tensor:
+    def project(self, context: Tensor) -> list[KeysValues]:
+        return [cast(TransformerBlock, block).attn2.project(context) for block in self.transformer_blocks]
+
+    def _mix(self, projection: nn.Module, pixels: Tensor) -> Tensor:
         return projection(pixels) if self.linear else projection(pixels.movedim(3, 1)).movedim(1, 3)
 
     def forward(self, x: Tensor, texts: list[KeysValues], fork: Tensor | None) -> Tensor:
         """`fork` repeats rows just before the first cross-attention, the first layer that tells them apart."""
-        tokens = self._project(self.proj_in, self.norm(x).movedim(1, 3)).flatten(1, 2).contiguous()
+        tokens = self._mix(self.proj_in, self.norm(x).movedim(1, 3)).flatten(1, 2).contiguous()
         for i, (block, text) in enumerate(zip(self.transformer_blocks, texts, strict=True)):
             tokens = block(tokens, text, None if i else fork)
-        return take(x, fork) + self._project(self.proj_out, tokens.unflatten(1, x.shape[2:])).movedim(3, 1)
+        return take(x, fork) + self._mix(self.proj_out, tokens.unflatten(1, x.shape[2:])).movedim(3, 1)

@@ -10,7 +10,7 @@ class ControlNetConfig:
     widths: tuple[int, ...] = (320, 640, 1280, 1280)
     # Transformer blocks after each residual block, level by level.
     depths: tuple[tuple[int, ...], ...] = ((1, 1), (1, 1), (1, 1), (0, 0))
-    # None: the middle is a single residual block, as in SDXL's small ControlNets.
+    # 0: a transformer with no blocks, as in SDXL's small ControlNet. None: a single residual block.
     middle_depth: int | None = 1
     context: int | None = 768
     # Size of the pooled vector `y` (SDXL).
@@ -26,6 +26,10 @@ class ControlNetConfig:
     @property
     def family(self) -> str:
         return family_of(self.context, self.vector)
+
+    @property
+    def label(self) -> str:
+        return {0: "ControlNet", 8: "ProMax union ControlNet"}.get(self.tasks, "union ControlNet")
 
     @property
     def groups(self) -> tuple[int, ...]:
@@ -56,6 +60,10 @@ class AdapterConfig:
     @property
     def family(self) -> str:
         return "SDXL" if self.xl else "SD1.5"
+
+    @property
+    def label(self) -> str:
+        return {0: "T2I-Adapter", 8: "tiny T2I-Adapter"}.get(self.shrink, "light T2I-Adapter")
 
     @property
     def groups(self) -> tuple[int, ...]:

@@ -1,6 +1,6 @@
 """ControlNet (Zhang, Rao and Agrawala, arXiv 2302.05543), with what is constant in a run kept apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 
 from torch import Tensor, nn, zeros
@@ -22,11 +22,9 @@ class ControlNet(nn.Module):
         width = config.widths[0]
         embedding = width * 4
 
-        def transformer(channels: int, depth: int) -> list[nn.Module]:
-            if not depth or config.context is None:
-                return []
+        def transformer(channels: int, depth: int) -> Transformer:
             heads = config.heads or channels // 64
-            return [Transformer(layers, channels, config.context, heads, depth, config.linear_projections)]
+            return Transformer(layers, channels, config.context or 0, heads, depth, config.linear_projections)
 
         self.time_embed = layers.mlp(width, embedding)
         if config.vector:
@@ -43,13 +41,15 @@ class ControlNet(nn.Module):
             if level:
                 stages.append([Downsample(layers, width)])
             for depth in depths:
-                stages.append([ResBlock(layers, width, outputs, embedding), *transformer(outputs, depth)])
+                stages.append([ResBlock(layers, width, outputs, embedding)])
+                if depth:
+                    stages[-1].append(transformer(outputs, depth))
                 width = outputs
         self.input_blocks = nn.ModuleList(nn.Sequential(*stage) for stage in stages)
 
         self.middle_block = nn.Sequential(ResBlock(layers, width, width, embedding))
         if config.middle_depth is not None:
-            self.middle_block.extend(transformer(width, config.middle_depth))
+            self.middle_block.append(transformer(width, config.middle_depth))
             self.middle_block.append(ResBlock(layers, width, width, embedding))
 
         self.zero_convs = nn.ModuleList(nn.Sequential(layers.conv(c, c, 1)) for c in config.channels[:-1])
@@ -75,12 +75,8 @@ class ControlNet(nn.Module):
 
     def encode_text(self, context: Tensor, depth: int | None = None) -> Text:
         """The keys and values of each cross-attention in the first `depth` stages."""
-        return [
-            [block.attn2.project(context) for block in layer.transformer_blocks.children()]  # type: ignore[operator, union-attr]
-            for stage, _ in self._stages(depth)
-            for layer in stage.children()
-            if isinstance(layer, Transformer)
-        ]
+        layers = (layer for stage, _ in self._stages(depth) for layer in stage.children())
+        return [layer.project(context) for layer in layers if isinstance(layer, Transformer)]
 
     def embed(self, timestep: Tensor, like: Tensor, y: Tensor | None = None, tasks: tuple[int, ...] = ()) -> Tensor:
         embedding = self.time_embed(sinusoids(timestep, self.config.widths[0]).to(like.dtype))
@@ -93,7 +89,7 @@ class ControlNet(nn.Module):
         x: Tensor,
         embedding: Tensor,
         hint: Tensor,
-        text: Text,
+        text: Iterable[list[KeysValues]],
         wanted: tuple[bool, ...] | None = None,
         fork: Tensor | None = None,
     ) -> list[Tensor | None]:
@@ -108,10 +104,12 @@ class ControlNet(nn.Module):
             for layer in stage.children():
                 if isinstance(layer, ResBlock):
                     x = layer(x, embedding)
-                elif isinstance(layer, Transformer):
-                    x, embedding, fork = layer(x, next(texts), fork), take(embedding, fork), None
-                else:
+                elif not isinstance(layer, Transformer):
                     x = layer(x) if i else layer(x) + hint
+                elif own_text := next(texts):
+                    x, embedding, fork = layer(x, own_text, fork), take(embedding, fork), None
+                else:
+                    x = layer(x, [], None)
             if wanted[i]:
                 residuals[i] = take(output(x), fork)
         return residuals

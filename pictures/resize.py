@@ -16,7 +16,9 @@ def smooth(picture: Tensor, height: int, width: int) -> Tensor:
     if picture.shape[1:] == (height, width):
         return picture
     shrinking = height < picture.shape[1] or width < picture.shape[2]
-    out = F.interpolate(picture[None], (height, width), mode="bilinear" if shrinking else "bicubic", antialias=shrinking)
+    out = F.interpolate(
+        picture[None], (height, width), mode="bilinear" if shrinking else "bicubic", antialias=shrinking
+    )
     return out[0] if shrinking else out[0].clamp_(picture.amin(), picture.amax())
 
 

@@ -1,0 +1,1 @@
+"""Files in, a config and canonically named tensors out; and back."""
