@@ -2,9 +2,9 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from . import hints
+from . import apply, canvas, files, hints
 
-NODES: list[type[io.ComfyNode]] = [*hints.NODES]
+NODES: list[type[io.ComfyNode]] = [*files.NODES, *apply.NODES, *canvas.NODES, *hints.NODES]
 
 
 class Reins(ComfyExtension):

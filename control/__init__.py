@@ -1,0 +1,1 @@
+"""What to add to the model, where and when. Nothing here knows ComfyUI."""

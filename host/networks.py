@@ -1,0 +1,83 @@
+"""Reins's own networks, under the host's memory manager."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import comfy.ldm.modules.attention
+import comfy.model_management as memory
+import comfy.model_patcher
+import comfy.ops
+import torch
+
+from ..checkpoints.files import Tensors
+from ..checkpoints.rebase import Stream
+from ..control.hints import Cutter
+from ..control.runners import AdapterRunner, ControlNetRunner, Runner
+from ..control.tasks import SDXL_TASKS, first_tasks
+from ..models import skeleton
+from ..models.config import AdapterConfig, Config
+from ..models.layers import Layers
+from ..models.ports import Ports, ports_of
+
+
+@dataclass(frozen=True, eq=False)
+class OwnNetwork:
+    patcher: Any
+    config: Config
+    kind: str
+    dtype: torch.dtype  # what it computes in
+    scale = 8  # pixels to a latent cell
+
+    @property
+    def family(self) -> str:
+        return self.config.family
+
+    @property
+    def tasks(self) -> dict[str, int]:
+        return first_tasks(SDXL_TASKS, getattr(self.config, "tasks", 0))
+
+    @property
+    def inpaints(self) -> bool:
+        return not isinstance(self.config, AdapterConfig) and self.config.hint_channels == 3
+
+    def tensors(self) -> Tensors:
+        return self.patcher.model.state_dict()
+
+    def models(self) -> list[Any]:
+        return [self.patcher]
+
+    def memory_required(self, dtype: torch.dtype) -> int:
+        return 0  # it runs before the UNet, within the room kept for that
+
+    def on_device(self, device: torch.device) -> "OwnNetwork":
+        network = copy.deepcopy(self.patcher.model)
+        return replace(self, patcher=comfy.model_patcher.ModelPatcher(network, device, memory.unet_offload_device()))
+
+    def start(
+        self, model: Any, cutter: Cutter, wanted: tuple[bool, ...], strength: float
+    ) -> tuple[Runner, Ports, float]:
+        """What runs it, where its residuals go, and the part of `strength` that is left to apply."""
+        parts = self.patcher.model, self.dtype, cutter, wanted
+        if isinstance(self.config, AdapterConfig):
+            return AdapterRunner(*parts), ports_of(self.config), strength
+        return ControlNetRunner(*parts, model.model_sampling), ports_of(self.config), strength
+
+
+def storage_dtype(config: Config, stored: torch.dtype) -> torch.dtype:
+    """The precision that the host would choose for a ControlNet; an adapter stays as its file has it."""
+    return stored if isinstance(config, AdapterConfig) else memory.unet_dtype(model_params=-1, weight_dtype=stored)
+
+
+def build(config: Config, kind: str, tensors: Stream, dtype: torch.dtype) -> OwnNetwork:
+    """Copy the tensors, one at a time, into a network whose weights are of `dtype`."""
+    device, offload = memory.get_torch_device(), memory.unet_offload_device()
+    # An adapter runs once, so half precision would only lose accuracy.
+    compute = torch.float32 if isinstance(config, AdapterConfig) else memory.unet_manual_cast(dtype, device) or dtype
+    # SD2's attention overflows in half precision.
+    precision = torch.float32 if config.family == "SD2" else None
+    attention = partial(comfy.ldm.modules.attention.optimized_attention, attn_precision=precision)
+    network = skeleton(config, Layers(comfy.ops.pick_operations(dtype, compute), attention, dtype))
+    network.load_state_dict({name: tensor.to(offload, dtype, copy=True) for name, tensor in tensors}, assign=True)
+    return OwnNetwork(comfy.model_patcher.CoreModelPatcher(network, device, offload), config, kind, compute)
