@@ -26,7 +26,7 @@ class Method:
         return getattr(import_module(f".{module}", __package__), name)
 
 
-# A family's first method is its default, and allows commercial use.
+# A family's first method is its default, and allows commercial use. One named after its family is the only one.
 FAMILIES: dict[str, dict[str, Method]] = {
     "canny": {"canny": Method("canny.canny", "OpenCV's edge detector")},
     "soft_edge": {
@@ -43,10 +43,10 @@ FAMILIES: dict[str, dict[str, Method]] = {
     "lineart": {
         "realistic": Method("lineart.REALISTIC", "fine lines from a photograph"),
         "coarse": Method("lineart.COARSE", "bolder lines"),
-        "anime": Method("lineart_anime.ANIME", "for the anime lineart model"),
+        "anime": Method("lineart_anime.anime", "for the anime lineart model"),
         "standard": Method("lineart_standard.standard", "the lines already in a drawing, with no network"),
     },
-    "straight_lines": {"mlsd": Method("mlsd.MLSD", "straight segments")},
+    "straight_lines": {"straight_lines": Method("mlsd.MLSD", "segments found by M-LSD")},
     "depth": {
         "depth_anything_v2": Method("depth_anything.SMALL", "sharp and quick (the Small model)"),
         "midas": Method("midas.MIDAS", "what most depth models were trained on"),

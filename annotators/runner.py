@@ -58,6 +58,7 @@ class Runner:
         """Bytes for batching. A CPU gets none: it is fastest with one picture in its cache."""
         return torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else 0
 
+    @torch.no_grad()
     def load(self, network: Network) -> nn.Module:
         contents = [self.store.read(file, self.report) for file in network.files]
         try:
@@ -68,8 +69,7 @@ class Runner:
                 f"`{file.name}` does not hold the network that belongs under that name: {str(error)[:300]}\n"
                 f"Replace it with {file.url}"
             ) from error
-        with torch.no_grad():
-            return tune(module.eval().float(), self.device)
+        return tune(module.eval().float(), self.device)
 
     def map(self, network: Network, inputs: Iterable[Tensor]) -> Iterator[Tensor]:
         """One output on the CPU for each C x H x W input. Inputs are drawn only as they are needed."""

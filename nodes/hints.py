@@ -51,7 +51,7 @@ def hint_node(
     node_id: str, title: str, family: str | None, description: str, aliases: str, own: Sequence[io.Input] = ()
 ) -> type[io.ComfyNode]:
     """A node for one family of the catalog. Its own inputs are passed to the method by name."""
-    methods = [method_input(family)] if family and len(FAMILIES[family]) > 1 else []
+    methods = [method_input(family)] if family and family not in FAMILIES[family] else []
 
     class Node(io.ComfyNode):
         @classmethod
@@ -88,6 +88,14 @@ def switch(name: str, default: bool, tooltip: str, **more: Any) -> io.Input:
 
 NODES: list[type[io.ComfyNode]] = [
     hint_node(
+        "ReinsHint",
+        "Hint",
+        None,
+        "Any hint, with its default settings. Weights download on first use.",
+        "aio, all in one, controlnet preprocessor, hint",
+        [io.Combo.Input("kind", list(KINDS), default="canny", optional=True, tooltip=describe(KINDS))],
+    ),
+    hint_node(
         "ReinsCanny",
         "Canny",
         "canny",
@@ -97,5 +105,94 @@ NODES: list[type[io.ComfyNode]] = [
             number("low", 100, 0, 1000, 1, "Weaker edges are dropped. On OpenCV's scale; lower it for longer lines."),
             number("high", 200, 0, 1000, 1, "Stronger edges are kept. On OpenCV's scale; lower it for more lines."),
         ],
+    ),
+    hint_node(
+        "ReinsSoftEdge",
+        "Soft Edge",
+        "soft_edge",
+        "Soft white edges on black, which hold shapes more loosely than Canny.",
+        "soft edge, softedge, hed, pidinet, teed",
+        [
+            io.Combo.Input(
+                "levels",
+                ["auto", "smooth", "safe"],
+                default="auto",
+                optional=True,
+                advanced=True,
+                tooltip="safe keeps three levels of grey, so that no faint copy of the picture leaks into the result. "
+                "auto is safe for teed and smooth for the others.",
+            )
+        ],
+    ),
+    hint_node(
+        "ReinsScribble",
+        "Scribble",
+        "scribble",
+        "Rough white strokes on black, from a photograph or from your own sketch, for scribble and sketch models.",
+        "scribble, sketch, doodle, xdog, invert",
+    ),
+    hint_node(
+        "ReinsLineart",
+        "Lineart",
+        "lineart",
+        "A line drawing, white on black, for the lineart and anime lineart models.",
+        "lineart, line art, anime, manga",
+    ),
+    hint_node(
+        "ReinsStraightLines",
+        "Straight Lines",
+        "straight_lines",
+        "Only the straight lines, found by M-LSD. Suits rooms and buildings.",
+        "mlsd, m-lsd, hough, architecture, interior",
+        [
+            number("score_threshold", 0.1, 0, 1, 0.01, "How sure the network must be. Raise it for fewer lines."),
+            number("length_threshold", 0.1, 0, 256, 0.1, "The shortest line, in steps of two detection pixels."),
+        ],
+    ),
+    hint_node(
+        "ReinsDepth",
+        "Depth",
+        "depth",
+        "A grey depth map in which near is white.",
+        "depth, depth map, depth anything, midas, zoe",
+        [switch("shared_range", False, "One black and white point for the whole batch, so a video does not flicker.")],
+    ),
+    hint_node(
+        "ReinsNormals",
+        "Normals",
+        "normals",
+        "A normal map: the direction that each surface faces, as a colour.",
+        "normal map, normals, bae, surface",
+    ),
+    hint_node(
+        "ReinsSegmentation",
+        "Segmentation",
+        "segmentation",
+        "Each thing in the picture, painted in its ADE20K class's flat colour.",
+        "segmentation, seg, semantic, ade20k, upernet",
+    ),
+    hint_node(
+        "ReinsShuffle",
+        "Shuffle",
+        "shuffle",
+        "The picture warped at random, so that the shuffle model takes its colours and style but not its layout.",
+        "shuffle, content shuffle, style",
+        [number("seed", 0, 0, 2**64 - 1, 1, "The same seed gives the same warp.", control_after_generate=True)],
+    ),
+    hint_node(
+        "ReinsTile",
+        "Tile",
+        "tile",
+        "The picture itself, less any detail that the tile model should invent afresh.",
+        "tile, upscale, blur, detail",
+        [number("downscale", 1, 1, 64, 0.25, "How much detail to remove: 1 keeps all, 4 is a quarter of the size.")],
+    ),
+    hint_node(
+        "ReinsColorGrid",
+        "Color Grid",
+        "color_grid",
+        "The picture as large blocks of colour, for the T2I colour adapter.",
+        "color, colour, palette, pixelate, t2i",
+        [number("cell", 64, 1, 1024, 1, "A block's side in pixels. The adapter was trained on 64.")],
     ),
 ]

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from .winograd import WinogradConv, suits
+from .winograd import faster
 
 
 def tune(module: nn.Module, device: torch.device) -> nn.Module:
@@ -16,8 +16,8 @@ def tune(module: nn.Module, device: torch.device) -> nn.Module:
             setattr(module, name, fuse_conv_bn_eval(conv, norm))
             setattr(module, norm_name, nn.Identity())
     for name, child in list(module.named_children()):
-        if type(child) is nn.Conv2d and device.type == "cpu" and suits(child):
-            setattr(module, name, WinogradConv(child))
+        if device.type == "cpu" and (quicker := faster(child)):
+            setattr(module, name, quicker)
         elif isinstance(child, nn.Conv2d | nn.ConvTranspose2d):
             child.weight.data = child.weight.data.contiguous(memory_format=torch.channels_last)
         else:

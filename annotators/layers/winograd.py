@@ -1,81 +1,114 @@
 """Winograd convolution (Lavin and Gray, arXiv 1509.09308) out of matrix products.
 
 A 4x4 block of outputs takes 36 multiplications in place of 144 for a 3x3 kernel, and 100 in place of 784 for a 7x7.
-cuDNN knows this trick; torch's CPU kernels do not.
+cuDNN knows this trick; torch's CPU kernels do not. All outputs here are channels-last.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BLOCK = 4
-# Where the polynomials are evaluated, by kernel size; infinity is the last point. Values near 1 keep rounding small.
-POINTS = {3: (0, 5 / 8, -5 / 8, 3 / 2, -3 / 2), 7: (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)}
+# Where the polynomials are evaluated, along with infinity. Values near 1 keep the rounding small.
+POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
 # Narrower layers spend more on the transforms than they save.
-MIN_CHANNELS = 64
-# Blocks are taken a strip at a time: enough to fill a matrix product, and about this many values, to stay in cache.
-MIN_STRIP_BLOCKS = 96
-STRIP_VALUES = 2**20
+MIN_PAIRS = 64 * 64
+# Larger blocks save more arithmetic but enlarge the weights, so only layers up to this size get them.
+SMALL_PAIRS = 256 * 256
+# Blocks are taken a strip at a time: enough to fill a matrix product, few enough to stay in cache.
+STRIP_BLOCKS = 128
 
 
-def suits(conv: nn.Conv2d) -> bool:
-    size = conv.kernel_size[0]
-    return (
-        size in POINTS
-        and conv.kernel_size == (size, size)
-        and conv.padding == (size // 2, size // 2)
-        and conv.stride == conv.dilation == (1, 1)
-        and conv.groups == 1
-        and min(conv.in_channels, conv.out_channels) >= MIN_CHANNELS
-    )
-
-
-def transforms(size: int) -> list[Tensor]:
-    """The Toom-Cook matrices for flattened inputs, kernels and outputs."""
-    points = torch.tensor(POINTS[size], dtype=torch.float64)
+def toom_cook(block: int, size: int) -> list[Tensor]:
+    """The transforms of inputs, kernels and outputs along one axis."""
+    points = torch.tensor(POINTS[: block + size - 2], dtype=torch.float64)
 
     def evaluate(terms: int) -> Tensor:
         return torch.cat([torch.vander(points, terms, increasing=True), torch.eye(terms)[-1:]])
 
-    per_axis = (torch.linalg.inv(evaluate(BLOCK + size - 1)).T, evaluate(size), evaluate(BLOCK).T)
-    return [torch.kron(matrix.contiguous(), matrix.contiguous()).float() for matrix in per_axis]
+    matrices = (torch.linalg.inv(evaluate(block + size - 1)).T, evaluate(size), evaluate(block).T)
+    return [matrix.float().contiguous() for matrix in matrices]
 
 
 class WinogradConv(nn.Module):
-    """Stands in for a convolution that `suits`. Its output is channels-last."""
+    """A convolution of stride 1 with a square kernel."""
 
-    def __init__(self, conv: nn.Conv2d) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, padding: int, padding_mode: str = "zeros") -> None:
         super().__init__()
-        self.margin = conv.kernel_size[0] // 2
-        self.padding_mode = conv.padding_mode
-        inputs, kernels, outputs = transforms(conv.kernel_size[0])
-        # Transposed views throughout: reordering the weights first would take longer than transforming them.
-        weight = (kernels @ conv.weight.flatten(0, 1).flatten(1).T).view(-1, conv.out_channels, conv.in_channels)
-        bias = torch.zeros(conv.out_channels) if conv.bias is None else conv.bias
+        channels_out, channels_in, size, _ = weight.shape
+        self.padding, self.padding_mode = padding, padding_mode
+        inputs, kernels, outputs = toom_cook(6 if size < 7 and channels_in * channels_out <= SMALL_PAIRS else 4, size)
+        # Rows of the kernel vary fastest among the terms, as `_strip` leaves them.
+        both = torch.einsum("iy,jx->jiyx", kernels, kernels).reshape(-1, size * size)
+        weight = (both @ weight.reshape(-1, size * size).T).view(-1, channels_out, channels_in)
         self.inputs, self.outputs, self.weight, self.bias = (
-            nn.Parameter(tensor, requires_grad=False) for tensor in (inputs, outputs, weight, bias)
+            nn.Parameter(tensor, requires_grad=False)
+            for tensor in (inputs, outputs, weight, torch.zeros(channels_out) if bias is None else bias)
         )
 
+    def _strip(self, strip: Tensor, target: Tensor) -> None:
+        """Convolves H x W x C, already padded, into rows x block x columns x block x C."""
+        rows, block, columns, _, channels = target.shape
+        span = len(self.inputs)
+        x = torch.bmm(self.inputs.expand(rows, -1, -1), strip.flatten(1).unfold(0, span, block).mT)
+        x = x.view(rows, span, -1, strip.shape[2]).unfold(2, span, block).permute(4, 1, 0, 2, 3)
+        x = (self.inputs @ x.reshape(span, -1)).view(span * span, rows * columns, -1)
+        x = self.outputs @ torch.bmm(x, self.weight.mT).view(span, -1)
+        x = torch.bmm(self.outputs.expand(block, -1, -1), x.view(block, span, -1))
+        torch.add(x.view(block, block, rows, columns, channels).permute(2, 1, 3, 0, 4), self.bias, out=target)
+
     def forward(self, x: Tensor) -> Tensor:
-        count, _, height, width = x.shape
-        terms, channels_out, channels_in = self.weight.shape
-        rows, columns = -(-height // BLOCK), -(-width // BLOCK)
-        margin, span = self.margin, BLOCK + 2 * self.margin
+        padding, (block, span) = self.padding, self.outputs.shape
         if self.padding_mode != "zeros":
-            x, margin = functional.pad(x, (margin,) * 4, self.padding_mode), 0
-        strips = -(-rows * columns // max(MIN_STRIP_BLOCKS, STRIP_VALUES // (terms * channels_in)))
-        step = -(-rows // strips)
-        result = x.new_empty(count, rows, BLOCK, columns, BLOCK, channels_out)
+            x, padding = functional.pad(x, (padding,) * 4, self.padding_mode), 0
+        height, width = (side + 2 * padding - (span - block) for side in x.shape[2:])
+        rows, columns = -(-height // block), -(-width // block)
+        step = -(-rows // -(-rows * columns // STRIP_BLOCKS))
+        result = x.new_empty(len(x), rows, block, columns, block, len(self.bias))
         for picture, target in zip(x.permute(0, 2, 3, 1), result, strict=True):
             for row in range(0, rows, step):
-                top, bottom = row * BLOCK - margin, (min(row + step, rows) - 1) * BLOCK + span - margin
-                right = (columns - 1) * BLOCK + span - margin - picture.shape[1]
-                padding = (0, 0, margin, right, max(-top, 0), max(bottom - len(picture), 0))
-                strip = functional.pad(picture[max(top, 0) : bottom], padding)
-                blocks = strip.unfold(0, span, BLOCK).unfold(1, span, BLOCK).permute(3, 4, 0, 1, 2)
-                spectra = (self.inputs @ blocks.reshape(terms, -1)).view(terms, -1, channels_in)
-                products = torch.bmm(spectra, self.weight.mT).view(terms, -1)
-                values = (self.outputs @ products).view(BLOCK, BLOCK, -1, columns, channels_out)
-                torch.add(values.permute(2, 0, 3, 1, 4), self.bias, out=target[row : row + step])
-        whole = result.view(count, rows * BLOCK, columns * BLOCK, channels_out)
-        return whole[:, :height, :width].contiguous().permute(0, 3, 1, 2)
+                top, bottom = row * block - padding, (min(row + step, rows) - 1) * block + span - padding
+                right = (columns - 1) * block + span - padding - picture.shape[1]
+                sides = (0, 0, padding, right, max(-top, 0), max(bottom - len(picture), 0))
+                self._strip(functional.pad(picture[max(top, 0) : bottom], sides).contiguous(), target[row : row + step])
+        return result.view(len(x), rows * block, columns * block, -1)[:, :height, :width].permute(0, 3, 1, 2)
+
+
+class Halving(WinogradConv):
+    """A 4x4 convolution of stride 2 is a 2x2 one on cells of 2x2 pixels."""
+
+    def __init__(self, conv: nn.Conv2d) -> None:
+        taps = conv.weight.unflatten(3, (2, 2)).unflatten(2, (2, 2))
+        super().__init__(taps.permute(0, 3, 5, 1, 2, 4).flatten(1, 3), conv.bias, padding=0)
+
+    def forward(self, x: Tensor) -> Tensor:
+        padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1 - x.shape[3] % 2, 1, 1 - x.shape[2] % 2))
+        cells = padded.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3)
+        return super().forward(cells.permute(0, 3, 1, 2))
+
+
+class Doubling(WinogradConv):
+    """A transposed 4x4 convolution of stride 2 is a 2x2 one that makes cells of 2x2 pixels."""
+
+    def __init__(self, conv: nn.ConvTranspose2d) -> None:
+        taps = conv.weight.unflatten(3, (2, 2)).unflatten(2, (2, 2)).flip(2, 4)
+        bias = None if conv.bias is None else conv.bias.repeat(4)
+        super().__init__(taps.permute(3, 5, 1, 0, 2, 4).flatten(0, 2), bias, padding=1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        cells = super().forward(x).permute(0, 2, 3, 1).unflatten(3, (2, 2, -1))
+        return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2)[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
+
+
+def faster(conv: nn.Module) -> nn.Module | None:
+    """What stands in for `conv` on a CPU, if anything here is quicker."""
+    if not isinstance(conv, nn.Conv2d | nn.ConvTranspose2d) or type(conv) not in (nn.Conv2d, nn.ConvTranspose2d):
+        return None
+    pairs, shape = conv.in_channels * conv.out_channels, (conv.kernel_size, conv.stride, conv.padding)
+    if pairs < MIN_PAIRS or conv.groups != 1 or conv.dilation != (1, 1) or conv.output_padding != (0, 0):
+        return None
+    if isinstance(conv, nn.Conv2d) and shape in (((3, 3), (1, 1), (1, 1)), ((7, 7), (1, 1), (3, 3))):
+        return WinogradConv(conv.weight, conv.bias, conv.kernel_size[0] // 2, conv.padding_mode)
+    # Wider layers of this shape sit deep in a U-Net, on maps too small to gain.
+    if shape == ((4, 4), (2, 2), (1, 1)) and min(conv.in_channels, conv.out_channels) <= 256:
+        return Halving(conv) if isinstance(conv, nn.Conv2d) else Doubling(conv)
+    return None

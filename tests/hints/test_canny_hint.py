@@ -1,16 +1,15 @@
 import cv2
 import numpy as np
 import pytest
-import torch
+from hint_kit import call
+from hint_oracles import as_images
 from reins.errors import ReinsError
-from reins.nodes.hints import NODES
+from reins.pictures.lines import resize_lines
 from skimage import data
-
-CANNY = next(node for node in NODES if node.__name__ == "ReinsCanny")
 
 
 def edges(*photos, **options):
-    return CANNY.execute(image=torch.from_numpy(np.stack(photos)) / 255, **options).result[0].numpy()
+    return call("ReinsCanny", image=as_images(*photos), **options).numpy()
 
 
 @pytest.mark.parametrize("thresholds", [{}, {"low": 30, "high": 90}])
@@ -23,8 +22,6 @@ def test_equals_opencv_on_every_frame(thresholds):
 
 
 def test_a_12_megapixel_photo_does_not_clog_a_1024_px_hint():
-    from reins.pictures.lines import resize_lines
-
     grain = np.random.default_rng(0).integers(0, 40, (3000, 4000, 1), dtype=np.uint8)
     photo = cv2.add(cv2.resize(data.coffee(), (4000, 3000), interpolation=cv2.INTER_CUBIC), grain.repeat(3, 2))
     hint = edges(photo, low=40, high=80)[0, :, :, 0]
