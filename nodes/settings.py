@@ -28,8 +28,8 @@ def _percent(name: str, default: float, tooltip: str) -> io.Input:
     return io.Float.Input(name, default=default, min=0.0, max=1.0, step=0.001, tooltip=tooltip)
 
 
-def _text(name: str, tooltip: str) -> io.Input:
-    return io.String.Input(name, default="", optional=True, advanced=True, tooltip=tooltip)
+def _text(name: str, tooltip: str, advanced: bool = False) -> io.Input:
+    return io.String.Input(name, default="", optional=True, advanced=advanced, tooltip=tooltip)
 
 
 def inputs() -> list[io.Input]:
@@ -56,7 +56,11 @@ def inputs() -> list[io.Input]:
             "SD1.5 ControlNet: 5 or 13. SDXL: 4 or 10. Adapter: 4. Empty: all 1.",
         ),
         _text("schedule", "Strength over the run, as percent:factor points such as 0:1, 0.6:1, 1:0. Empty: constant."),
-        _text("batch_strengths", "A factor for each image or frame, such as 1, 0.5, 0. Too few repeat. Empty: all 1."),
+        _text(
+            "batch_strengths",
+            "A factor for each image or frame, such as 1, 0.5, 0. Too few repeat. Empty: all 1.",
+            advanced=True,
+        ),
         fit_input(advanced=True),
         io.Mask.Input("mask", optional=True, tooltip="Where the control acts: fully in white, not at all in black."),
         io.Mask.Input("inpaint_mask", optional=True, tooltip="For an inpainting control: what to repaint, in white."),
