@@ -12,11 +12,11 @@ import numpy as np
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..annotators.pose.parse import DEFAULT_SIDE, parse_poses, read_poses
+from ..annotators.pose.parse import DEFAULT_SIDE, read_poses
 from ..annotators.pose.skeleton import Frame, to_keypoints
 from ..control.settings import check_choice
 from ..errors import ReinsError
-from ..limits import MAX_FRAMES
+from ..limits import MAX_FRAMES, check_text
 from ..pictures.check import as_rgb
 from .hints import number, preview
 from .poses import CATEGORY, Pose, drawing_inputs, hint_output, keypoints_output
@@ -42,16 +42,17 @@ def matches(source: Any, incoming: Frame) -> bool:
 
 def read_edits(text: str) -> tuple[Frame, Any]:
     """The edited pose and its `source`."""
+    check_text("edits", text)
     try:
-        frames = parse_poses(text)
-    except ReinsError as error:
-        raise ReinsError(str(error).replace("`pose_json`", "`edits`")) from None
-    if len(frames) > 1:
-        raise ReinsError(f"`edits` holds {len(frames)} frames. Give it one, or use Load Pose for them all.")
-    fields = json.loads(text.lstrip("\ufeff"))
-    fields = fields if isinstance(fields, dict) else {}
+        data = json.loads(text.lstrip("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise ReinsError(f"`edits` is not JSON: {error}. Correct it, or press Reset in the editor.") from None
+    fields = data if isinstance(data, dict) else {}
     if fields.get("reins", FORMAT) != FORMAT:
         raise ReinsError("`edits` was written by a later Reins. Update Reins.")
+    frames = read_poses(data)
+    if len(frames) > 1:
+        raise ReinsError(f"`edits` holds {len(frames)} frames. Give it one, or use Load Pose for them all.")
     return frames[0], fields.get("source")
 
 
@@ -109,6 +110,7 @@ class ReinsEditPose(io.ComfyNode):
         from ..annotators.pose.draw import draw_poses
 
         check_choice("if_changed", if_changed, IF_CHANGED)
+        background = None if background is None else as_rgb(background, "background")
         height, width = (DEFAULT_SIDE, DEFAULT_SIDE) if background is None else background.shape[1:3]
         frames = [Frame(width, height, [])] if keypoints is None else read_poses(keypoints)
         if not 0 <= frame < len(frames):
@@ -126,8 +128,7 @@ class ReinsEditPose(io.ComfyNode):
                 frames[frame] = edited.fitted(incoming.width, incoming.height) if len(frames) > 1 else edited
         report["result"] = to_keypoints([frames[frame]])[0]
         if background is not None:
-            picture = as_rgb(background[frame % len(background)][None], "background")
-            report["background"] = preview(picture).values[0]
+            report["background"] = preview(background[frame % len(background)][None]).values[0]
         frames = [one.keeping(body, hands, face) for one in frames]
         return io.NodeOutput(to_keypoints(frames), draw_poses(frames, style), ui={"reins_pose": [json.dumps(report)]})
 
