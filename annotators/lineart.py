@@ -37,6 +37,8 @@ class ToOneChannel(nn.Conv2d):
     Here the kernel's seven rows are seven output channels, shifted and summed afterwards.
     """
 
+    bias: nn.Parameter
+
     def __init__(self) -> None:
         super().__init__(64, 1, 7)
 

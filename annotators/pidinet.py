@@ -100,7 +100,7 @@ class PiDiNet(nn.Module):
 def build(tensors: Tensors) -> nn.Module:
     # Every stage has a central, an angular, a radial and a plain convolution. The stem is the first stage's first.
     layers = ["init_block", *(f"block{s}_{n}.conv1" for s in (1, 2, 3, 4) for n in range(1, 4 if s == 1 else 5))]
-    differences = zip(layers, (central, angular, radial, torch.clone) * 4, strict=True)
+    differences = zip(layers, (central, angular, radial, lambda weight: weight) * 4, strict=True)
     return published(PiDiNet)(
         tensors | {f"{name}.weight": plain(tensors[f"{name}.weight"]) for name, plain in differences}
     )

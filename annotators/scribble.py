@@ -49,7 +49,7 @@ def drawing(job: Job) -> Iterator[Array]:
     for picture in job.pictures():
         sketch = at_plain_size(picture, job.resolution)
         paper = np.median(sketch[::2, ::2].reshape(-1, 3), axis=0)
-        contrast = np.maximum.reduce(cv2.split(cv2.absdiff(sketch, (*paper, 0))))
+        contrast = np.maximum.reduce(cv2.split(cv2.absdiff(sketch, np.full_like(sketch, paper))))
         level, _ = cv2.threshold(contrast, 0, 255, cv2.THRESH_OTSU)
         # On a blank page the best split would only sort its grain.
         yield resize_thin((contrast > max(level, 32)) * np.uint8(255), job.size)

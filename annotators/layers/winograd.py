@@ -46,15 +46,19 @@ class WinogradConv(nn.Module):
         )
 
     def _strip(self, strip: Tensor, target: Tensor) -> None:
-        """Convolves H x W x C, already padded, into rows x block x columns x block x C."""
-        rows, block, columns, _, channels = target.shape
-        span = len(self.inputs)
+        """Convolves H x W x C, already padded, into `target`, which may end within a block."""
+        (block, span), (height, width, channels) = self.outputs.shape, target.shape
+        rows, columns = -(-height // block), -(-width // block)
         x = torch.bmm(self.inputs.expand(rows, -1, -1), strip.flatten(1).unfold(0, span, block).mT)
         x = x.view(rows, span, -1, strip.shape[2]).unfold(2, span, block).permute(4, 1, 0, 2, 3)
         x = (self.inputs @ x.reshape(span, -1)).view(span * span, rows * columns, -1)
         x = self.outputs @ torch.bmm(x, self.weight.mT).view(span, -1)
         x = torch.bmm(self.outputs.expand(block, -1, -1), x.view(block, span, -1))
-        torch.add(x.view(block, block, rows, columns, channels).permute(2, 1, 3, 0, 4), self.bias, out=target)
+        x = x.view(block, block, rows, columns, channels).permute(2, 1, 3, 0, 4)
+        if height % block == width % block == 0:
+            torch.add(x, self.bias, out=target.view(x.shape))
+        else:
+            torch.add(x.reshape(rows * block, columns * block, channels)[:height, :width], self.bias, out=target)
 
     def forward(self, x: Tensor) -> Tensor:
         padding, (block, span) = self.padding, self.outputs.shape
@@ -63,14 +67,15 @@ class WinogradConv(nn.Module):
         height, width = (side + 2 * padding - (span - block) for side in x.shape[2:])
         rows, columns = -(-height // block), -(-width // block)
         step = -(-rows // -(-rows * columns // STRIP_BLOCKS))
-        result = x.new_empty(len(x), rows, block, columns, block, len(self.bias))
+        result = x.new_empty(len(x), height, width, len(self.bias))
         for picture, target in zip(x.permute(0, 2, 3, 1), result, strict=True):
             for row in range(0, rows, step):
                 top, bottom = row * block - padding, (min(row + step, rows) - 1) * block + span - padding
                 right = (columns - 1) * block + span - padding - picture.shape[1]
                 sides = (0, 0, padding, right, max(-top, 0), max(bottom - len(picture), 0))
-                self._strip(functional.pad(picture[max(top, 0) : bottom], sides).contiguous(), target[row : row + step])
-        return result.view(len(x), rows * block, columns * block, -1)[:, :height, :width].permute(0, 3, 1, 2)
+                strip = functional.pad(picture[max(top, 0) : bottom], sides).contiguous()
+                self._strip(strip, target[row * block : (row + step) * block])
+        return result.permute(0, 3, 1, 2)
 
 
 class Halving(WinogradConv):

@@ -38,7 +38,7 @@ def widths(style: str, width: int, height: int) -> tuple[float, float]:
 
 
 def _dots(canvas: Array, points: Points, radius: float, colors: Sequence[tuple[int, ...]]) -> None:
-    for index in np.flatnonzero(present(points)):
+    for index in np.flatnonzero(present(points)).tolist():
         cv2.circle(canvas, points[index].astype(int).tolist(), round(radius), colors[index % len(colors)], cv2.FILLED)
 
 

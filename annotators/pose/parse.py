@@ -18,6 +18,7 @@ DEFAULT_SIDE = 512
 # ComfyUI's SDPose places every point, seen or not, and its own renderer hides those below this confidence.
 SDPOSE_CONFIDENCE = 0.3
 MAX_NESTING = 4
+CANVAS_KEYS = {"canvas_width", "canvas_height", "width", "height"}
 
 
 def parse_poses(text: str, width: int = 0, height: int = 0) -> list[Frame]:
@@ -57,11 +58,17 @@ def read_poses(data: Any, width: int = 0, height: int = 0) -> list[Frame]:
 
 
 def _frames_in(data: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
-    if isinstance(data, dict) and data.keys() & {"people", "keypoints", "pose_keypoints_2d"}:
-        yield data
+    """Frames in the order they are written. One that names no canvas takes that of the object around it."""
+    fields = data if isinstance(data, dict) else {}
+    canvas = {key: fields[key] for key in CANVAS_KEYS & fields.keys()}
+    if fields.keys() & {"people", "keypoints", "pose_keypoints_2d"}:
+        yield fields
+    elif canvas and fields.keys() <= CANVAS_KEYS | {"version"}:
+        yield canvas | {"people": []}
     elif isinstance(data, dict | list | tuple) and depth < MAX_NESTING:
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _frames_in(item, depth + 1)
+        for item in fields.values() or data:
+            for frame in _frames_in(item, depth + 1):
+                yield frame if frame.keys() & CANVAS_KEYS else canvas | frame
 
 
 def _canvas(frame: dict[str, Any]) -> tuple[int, int]:

@@ -65,7 +65,7 @@ def person(**parts: Points) -> Person:
 
 
 def present(points: Points) -> NDArray[np.bool_]:
-    return ~np.isnan(points).any(axis=-1)
+    return np.isfinite(points[:, 0]) & np.isfinite(points[:, 1])
 
 
 def from_coco_17(points: Points) -> Points:

@@ -90,6 +90,7 @@ def test_the_canvas_comes_from_the_file_then_the_inputs_then_the_pose():
         return [(entry["canvas_width"], entry["canvas_height"]) for entry in load(data, **size)]
 
     assert canvas(frame(), width=640, height=480) == [(512, 512)]
+    assert canvas({"width": 300, "height": 200, "frames": [frame(canvas={}), frame()]}) == [(300, 200), (512, 512)]
     assert canvas(frame(canvas={}), width=640, height=480) == [(640, 480)]
     assert canvas([frame(FIGURE, {}), frame(FIGURE * 2, {})]) == [(768, 960)] * 2
 
@@ -158,8 +159,8 @@ def test_styles_set_the_limbs_width(style, side, thickness):
 
 def test_an_empty_frame_is_black_and_another_canvas_is_fitted():
     wide = frame(FIGURE * 2, {"width": 2048, "height": 1024})
-    hints = call("ReinsDrawPose", keypoints=[frame(), {**CANVAS, "people": []}, wide])
-    assert hints.shape == (3, 512, 512, 3) and not hints[1].any()
+    hints = call("ReinsDrawPose", keypoints=[frame(), {**CANVAS, "people": []}, wide, CANVAS])
+    assert hints.shape == (4, 512, 512, 3) and not hints[1::2].any()
     assert hints[2, 128 + 230, 105].tolist() == pytest.approx([0, 170 / 255, 1])  # the right ankle
 
 
