@@ -18,6 +18,7 @@ from ..control.runners import AdapterRunner, ControlNetRunner, Runner
 from ..control.tasks import SDXL_TASKS, first_tasks
 from ..models import skeleton
 from ..models.config import AdapterConfig, Config
+from ..models.cpu import with_cpu_convolutions
 from ..models.layers import Layers
 from ..models.ports import Ports, ports_of
 
@@ -78,6 +79,7 @@ def build(config: Config, kind: str, tensors: Stream, dtype: torch.dtype) -> Own
     # SD2's attention overflows in half precision.
     precision = torch.float32 if config.family == "SD2" else None
     attention = partial(comfy.ldm.modules.attention.optimized_attention, attn_precision=precision)
-    network = skeleton(config, Layers(comfy.ops.pick_operations(dtype, compute), attention, dtype))
+    ops = with_cpu_convolutions(comfy.ops.pick_operations(dtype, compute))
+    network = skeleton(config, Layers(ops, attention, dtype))
     network.load_state_dict({name: tensor.to(offload, dtype, copy=True) for name, tensor in tensors}, assign=True)
     return OwnNetwork(comfy.model_patcher.CoreModelPatcher(network, device, offload), config, kind, compute)

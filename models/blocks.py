@@ -82,7 +82,10 @@ class FeedForward(nn.Module):
         self.net = nn.Sequential(GatedGelu(layers, width, width * 4), nn.Identity(), layers.linear(width * 4, width))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.net(x)
+        if not x.is_cpu:
+            return self.net(x)
+        # The hidden layer is eight times as wide as `x`; in parts it stays in a CPU's cache.
+        return torch.cat([self.net(part) for part in x.flatten(0, 1).split(1024)]).view(x.shape)
 
 
 class TransformerBlock(nn.Module):

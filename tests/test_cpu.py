@@ -1,0 +1,19 @@
+"""The CPU's convolutions against torch's own, in float64."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+from kit import agree, randn
+from reins.models.cpu import by_patches, winograd
+from torch.nn import functional as F
+
+
+@given(st.integers(1, 3), st.integers(1, 40), st.integers(1, 40), st.sampled_from([8, 170]))
+def test_any_size(batch, height, width, outputs):
+    x, weight, bias = randn(batch, 16, height, width), randn(outputs, 16, 3, 3, seed=1), randn(outputs, seed=2)
+
+    def exact(weight, stride):
+        return F.conv2d(x.double(), weight.double(), bias.double(), stride, weight.shape[2] // 2)
+
+    agree(winograd(x, weight, bias), exact(weight, 1), within=1e-5)
+    agree(by_patches(x, weight, bias, 2), exact(weight, 2), within=1e-6)
+    agree(by_patches(x, weight[..., :1, :1], bias, 1), exact(weight[..., :1, :1], 1), within=1e-6)
