@@ -154,7 +154,7 @@ def score(
     if abs(np.log(hint.shape[1] * width / (hint.shape[2] * height))) > 0.03:
         raise ReinsError(
             f"`hint` is {hint.shape[2]}x{hint.shape[1]} and `result` is {width}x{height}, so they do not line up. "
-            "Pass the hint through Reins Fit Hint first, with the same `fit` as the control."
+            "Pass the hint through Fit Hint (Reins) first, with the same `fit` as the control."
         )
     scores = []
 

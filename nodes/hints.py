@@ -58,7 +58,7 @@ def hint_node(
         def define_schema(cls) -> io.Schema:
             return io.Schema(
                 node_id=node_id,
-                display_name=f"Reins {title}",
+                display_name=f"{title} (Reins)",
                 category="Reins/hints",
                 description=description,
                 search_aliases=["preprocessor", "annotator", *aliases.split(", ")],

@@ -58,7 +58,7 @@ class ReinsPose(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return io.Schema(
             node_id="ReinsPose",
-            display_name="Reins Pose",
+            display_name="Pose (Reins)",
             category=CATEGORY,
             description="Finds the people in a picture and draws their skeletons, for pose control models.",
             search_aliases=["preprocessor", "annotator", "openpose", "dwpose", "pose estimation", "skeleton"],
@@ -84,7 +84,7 @@ class ReinsLoadPose(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return io.Schema(
             node_id="ReinsLoadPose",
-            display_name="Reins Load Pose",
+            display_name="Load Pose (Reins)",
             category=CATEGORY,
             description="Reads poses from JSON: COCO-17, COCO-18 or BODY_25; one frame, a list, or a collection.",
             search_aliases=["openpose json", "import pose", "keypoints", "coco", "body_25"],
@@ -105,7 +105,7 @@ class ReinsDrawPose(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return io.Schema(
             node_id="ReinsDrawPose",
-            display_name="Reins Draw Pose",
+            display_name="Draw Pose (Reins)",
             category=CATEGORY,
             description="Draws keypoints as the coloured skeletons that pose control models read.",
             search_aliases=["render pose", "openpose", "keypoints to image", "skeleton"],
@@ -134,7 +134,7 @@ class ReinsSavePose(io.ComfyNode):
         prefix = "The file's name in the output folder, before its number. It may start with a subfolder."
         return io.Schema(
             node_id="ReinsSavePose",
-            display_name="Reins Save Pose",
+            display_name="Save Pose (Reins)",
             category=CATEGORY,
             description="Saves keypoints as OpenPose JSON: one frame as an object, several as a list of them.",
             search_aliases=["export pose", "openpose json", "save keypoints"],

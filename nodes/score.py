@@ -23,7 +23,7 @@ class ReinsScoreControl(io.ComfyNode):
         uses = "\n".join(f"{name}: {use}" for name, use in METRICS.items())
         return io.Schema(
             node_id="ReinsScoreControl",
-            display_name="Reins Score Control",
+            display_name="Score Control (Reins)",
             category="Reins",
             description="Measures how closely a generated image follows its hint, and shows where it does not.",
             search_aliases=["evaluate", "compare", "metric", "adherence", "f1", "ssim", "iou"],

@@ -43,7 +43,7 @@ def as_images(*photos):
 
 @torch.no_grad()
 def lively(make, side=64, channels=3, scale=1, offset=0):
-    """A seeded network in which each convolution is rescaled to a spread of 1 on a photograph, so nothing fades out."""
+    """A seeded network in which each layer is rescaled to a spread of 1 on a photograph, so nothing fades out."""
     torch.manual_seed(0)
     network = make().eval()
     for name, tensor in network.state_dict().items():
@@ -58,7 +58,8 @@ def lively(make, side=64, channels=3, scale=1, offset=0):
             parameter /= spread
         return output / spread
 
-    layers = [layer for layer in network.modules() if type(layer).__name__ in ("Conv1d", "Conv2d", "ConvTranspose2d")]
+    kinds = ("Conv1d", "Conv2d", "ConvTranspose2d", "Linear")
+    layers = [layer for layer in network.modules() if type(layer).__name__ in kinds]
     hooks = [layer.register_forward_hook(rescale) for layer in layers]
     network(as_images(photo(side, side)).movedim(3, 1)[:, [0, 1, 2, 0][:channels]].contiguous() * scale + offset)
     for hook in hooks:
