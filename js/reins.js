@@ -20,7 +20,6 @@ const PANELS = {
   ReinsLoadPose: addFileButton,
   ReinsSaveControl: addResult,
   ReinsSavePose: addResult,
-  ReinsScoreControl: addResult,
 };
 
 /**

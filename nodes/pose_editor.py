@@ -61,7 +61,7 @@ class ReinsEditPose(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return io.Schema(
             node_id="ReinsEditPose",
-            display_name="Reins Edit Pose",
+            display_name="Edit Pose (Reins)",
             category=CATEGORY,
             description="Corrects a detected pose, or builds one from nothing, by dragging its joints.",
             search_aliases=["openpose", "openpose editor", "pose editor", "skeleton", "fix hands"],

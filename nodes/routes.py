@@ -45,7 +45,7 @@ def _layout(name: str) -> dict[str, Any] | None:
     if not path:
         raise ReinsError("This file is not under models/controlnet. Put it there, or choose another.")
     layout = detect(name, shapes_of(TensorFile(Path(path)).tensors))
-    return layout and _bars(layout.config)
+    return _bars(layout.config) if layout else None
 
 
 def _skeleton(_: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ They last one module: while Playwright runs, this thread's event loop is taken, 
 
 import json
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -80,7 +81,7 @@ class Editor:
         self.wait_until_ready()
 
     def _logged(self, message):
-        if message.type == "error" and "reins" in f"{message.text} {message.location['url']}".lower():
+        if message.type == "error" and re.search("/reins|'Reins'", message.text + message.location["url"]):
             self.errors.append(f"{message.text} at {message.location['url']}")
 
     def wait_until_ready(self):
@@ -142,8 +143,8 @@ class Editor:
             self.page.locator(".graphdialog .value").fill(text)
             self.page.locator(".graphdialog button").click()
 
-    def click_canvas(self):
-        self.page.mouse.click(1000, 780)
+    def toggle_side_panel(self):
+        self.page.get_by_role("button", name="Toggle properties panel").first.click()
 
     def click_title(self, node):
         self.page.mouse.click(*self.on(node, "app.canvasPosToClientPos([node.pos[0] + 200, node.pos[1] - 15])"))
@@ -235,4 +236,4 @@ def window(request, browser, server):
 def editor(window):
     yield window
     errors, window.errors = window.errors, []
-    assert not errors
+    assert not errors, errors

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 from browser_kit import browser, editor, window  # noqa: F401
 from editor_graphs import APPLY, LOADER, SAVE, controlled, on_plot
 from playwright.sync_api import expect
 from reins.harness.server import node
+from safetensors.torch import save_file
 
 # ruff: noqa: F811
 
@@ -21,7 +23,7 @@ def labels(editor):
 
 def test_nodes_are_found_by_the_names_people_know(editor):
     editor.build({})
-    for words, title in [("openpose", "Reins Edit Pose"), ("controlnet", "Load Control"), ("t2i", "Apply Control")]:
+    for words, title in [("openpose", "Edit Pose"), ("controlnet", "Load Control"), ("t2i", "Apply Control")]:
         expect(editor.search(words).filter(has_text=title).first).to_be_attached()
         editor.page.keyboard.press("Escape")
         expect(editor.page.get_by_role("dialog")).to_be_hidden()
@@ -68,6 +70,25 @@ def test_bars_follow_the_connected_file_and_the_mode(editor):
     assert effective(editor) == pytest.approx([0.125, 0.31, 0.4125, 0.5], abs=1e-3)
 
 
+def test_bars_find_the_hosts_loader_through_other_nodes_and_say_what_they_cannot_know(editor):
+    between = {
+        LOADER: node("ControlNetLoader", control_net_name="demo_adapter.safetensors"),
+        "12": node("SetUnionControlNetType", control_net=[LOADER, 0]),
+        "13": node("Reroute", **{"": ["12", 0]}),
+        APPLY: node("ReinsControl", control_net=["13", 0]) | {"at": [500, 150]},
+    }
+    editor.build(between)
+    expect(editor.shown(".reins-note")).to_contain_text("SD1.5 T2I-Adapter")
+    flux = editor.server.base / "models/controlnet/editor_flux.safetensors"
+    save_file({name: torch.zeros(1) for name in ("controlnet_blocks.0.weight", "controlnet_x_embedder.weight")}, flux)
+    editor.set(LOADER, "control_net_name", flux.name)
+    editor.shown(".reins-stage").hover()
+    expect(editor.shown(".reins-note")).to_contain_text("Type one weight for each block")
+    editor.type(APPLY, "weights", "1 1 1")
+    editor.page.mouse.click(*on_plot(editor, 0.5, 0.5))
+    assert editor.value(APPLY, "weights") == "1, 0.5, 1"
+
+
 def test_points_are_added_moved_and_removed_and_the_range_is_shown(editor):
     editor.build(controlled(start_percent=0.2, end_percent=0.7))
     editor.press("Schedule")
@@ -77,6 +98,8 @@ def test_points_are_added_moved_and_removed_and_the_range_is_shown(editor):
     assert editor.value(APPLY, "schedule") == "0:1, 0.8:1.2, 1:1"
     editor.page.mouse.dblclick(*on_plot(editor, 0.8, 1.2))
     assert editor.value(APPLY, "schedule") == "0:1, 1:1"
+    editor.page.mouse.click(*on_plot(editor, 1, 1), button="right")
+    assert editor.value(APPLY, "schedule") == "0:1"
     for index, percent in enumerate((0.2, 0.7)):
         edge = editor.centre(editor.shown(".reins-schedule").locator(".reins-edge").nth(index))
         assert edge[0] == pytest.approx(on_plot(editor, percent, 0)[0], abs=1)

@@ -47,6 +47,9 @@ def test_joints_are_hidden_and_missing_ones_added(editor):
     editor.page.mouse.click(*joint(editor, 10))
     editor.press("Show joint")
     assert points(edits(editor))[10].tolist() == [*BODY[10], 1]
+    editor.page.mouse.click(*joint(editor, 9))
+    editor.page.keyboard.press("ArrowRight")
+    assert points(edits(editor))[9, 0] == BODY[9][0] + 1
 
 
 def test_people_are_moved_scaled_mirrored_added_and_removed_and_each_step_undone(editor):
