@@ -4,9 +4,11 @@ python run.py demo [--help]         a picture in, a sheet of controlled images o
 python run.py test [pytest options]
 python run.py bench NAME [--help]   one of benchmarks/
 python run.py train-demo [--help]   rebuild the demo's weights
+python run.py bundle [--help]       pack `bench device` for a machine with no network
 python run.py setup                 only the set-up
 
-COMFYUI_PATH names a ComfyUI checkout to use in place of the pinned one.
+COMFYUI_PATH names a ComfyUI checkout to use in place of the pinned one. --no-setup, before the command, uses this
+Python as it is. For a benchmark, flags after -- go to ComfyUI.
 """
 
 import hashlib
@@ -14,6 +16,7 @@ import importlib
 import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
@@ -24,6 +27,7 @@ from pathlib import Path
 PACK = Path(__file__).resolve().parent
 VENV = PACK / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+MODULES = {"demo": "demo.show", "train-demo": "demo.train", "bundle": "harness.bundle"}
 CPU = ["--cpu", "--use-pytorch-cross-attention"]
 
 
@@ -73,25 +77,30 @@ def set_up(host: Path) -> None:
 
 
 def main() -> None:
-    command, *arguments = sys.argv[1:] or [""]
+    here = sys.argv[1:2] == ["--no-setup"]
+    command, *arguments = sys.argv[1 + here :] or [""]
     benchmarks = sorted(path.stem for path in (PACK / "benchmarks").glob("[a-z]*.py"))
-    if command not in ("demo", "test", "bench", "train-demo", "setup"):
+    if command not in (*MODULES, "test", "bench", "setup"):
         sys.exit(__doc__)
     if command == "bench" and (not arguments or arguments[0] not in benchmarks):
         sys.exit(f"Name a benchmark: {', '.join(benchmarks)}.")
     import_pack()
     harness = importlib.import_module("reins.harness.boot")
-    if Path(sys.prefix).resolve() != VENV.resolve():
+    if command == "setup":
         set_up(harness.HOST)
-        if command != "setup":
-            sys.exit(subprocess.run([PYTHON, __file__, command, *arguments]).returncode)
+    elif not here and Path(sys.prefix).resolve() != VENV.resolve():
+        set_up(harness.HOST)
+        with subprocess.Popen([PYTHON, __file__, command, *arguments]) as child:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # the child gets Ctrl+C too, and cleans up
+        sys.exit(child.returncode)
     elif command == "test":
         os.chdir(PACK / "tests")
         sys.exit(importlib.import_module("pytest").main(arguments))
-    elif command != "setup":
-        module = {"demo": "demo.show", "train-demo": "demo.train"}.get(command) or f"benchmarks.{arguments.pop(0)}"
-        harness.boot(CPU if command == "train-demo" else harness.host_flags())
-        sys.argv = ["run.py", *arguments]
+    else:
+        module = MODULES.get(command) or f"benchmarks.{arguments.pop(0)}"
+        split = arguments.index("--") if "--" in arguments else len(arguments)
+        harness.boot((CPU if command == "train-demo" else harness.host_flags()) + arguments[split + 1 :])
+        sys.argv = ["run.py", *arguments[:split]]
         importlib.import_module(f"reins.{module}").main()
 
 

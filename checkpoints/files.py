@@ -1,7 +1,6 @@
 """Read a file of tensors, and nothing but tensors."""
 
 import pickle
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -33,11 +32,13 @@ class TensorFile:
         with path.open("rb") as file:
             start = file.read(256)
         # By content, since people rename files.
-        self.safetensors, self.zipped = start[8:9] == b"{", start.startswith(b"PK")
-        if not (self.safetensors or self.zipped or start.startswith(b"\x80")):
+        self.safetensors, zipped = start[8:9] == b"{", start.startswith(b"PK")
+        if not (self.safetensors or zipped or start.startswith(b"\x80")):
             if b"git-lfs" in start:
                 raise self._incomplete("it is a Git LFS pointer, not the model")
             raise self._incomplete("it is a web page, not the model" if b"<" in start[:16] else "it holds no model")
+        # torch maps only its zip format, and only from a path, which it judges by its ending.
+        self.mapped = self.safetensors or (zipped and path.suffix != ".safetensors")
         self.metadata: dict[str, str] = {}
         self.tensors = self._read()
 
@@ -47,14 +48,14 @@ class TensorFile:
     def _read(self) -> Tensors:
         try:
             if not self.safetensors:
-                return dict(_flatten(torch.load(self.path, "cpu", weights_only=True, mmap=self.zipped)))
+                with self.path.open("rb") as stream:
+                    source = self.path if self.mapped else stream
+                    return dict(_flatten(torch.load(source, "cpu", weights_only=True, mmap=self.mapped)))
             with safe_open(self.path, "pt") as file:
                 self.metadata = file.metadata() or {}
                 return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
         except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, OSError, IndexError) as error:
-            if "GLOBAL" in str(error) or (
-                self.zipped and "TorchScript" in str(error) and zipfile.is_zipfile(self.path)
-            ):
+            if "GLOBAL" in str(error) or "TorchScript" in str(error):
                 raise ReinsError(
                     f"{self.path.name} holds more than tensors, and opening it could run code. Nothing was run. "
                     "Use the model's .safetensors file."
@@ -66,7 +67,7 @@ class TensorFile:
         share = sum(self.tensors[own].nbytes for own in names.values()) / PASSES
         tensors, read = self.tensors, share
         for name, own in names.items():
-            if read >= share and (self.safetensors or self.zipped):
+            if read >= share and self.mapped:
                 tensors, read = self._read(), 0
             read += tensors[own].nbytes
             yield name, tensors[own]

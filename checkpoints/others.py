@@ -20,7 +20,7 @@ LOOKALIKES = (
     (r"(^|\.)style_embedding$", "the T2I style adapter", "the StyleModelLoader node"),
     (r"^redux_down\.", "a Flux Redux style model", "the StyleModelLoader node"),
     (r"(^|\.)(ip_adapter|image_proj)[._]|ip_adapter_double_stream", "an IP-Adapter", "an IP-Adapter pack's loader"),
-    (r"lora_(up|down|A|B)[._]|\.lora\.(up|down)\.|\.(hada|lokr)_w1", "a LoRA", "the LoraLoader node"),
+    (r"lora_(up|down|A|B)[._]|[._]lora\d?\.(up|down)\.|\.(hada|lokr)_w1", "a LoRA", "the LoraLoader node"),
 )
 WHOLE_MODELS = (
     (r"^model\.diffusion_model\.", "a checkpoint", "the CheckpointLoaderSimple node"),

@@ -21,7 +21,7 @@ def controlnet_config(shapes: Shapes) -> ControlNetConfig:
             depths.append([])
         else:
             widths[-1] = shapes[f"{block}0.out_layers.3.weight"][0]
-            depths[-1].append(count(shapes, f"{block}1.transformer_blocks."))
+            depths[-1].append(count(shapes, f"{block}1.transformer_blocks.") or int(f"{block}1.norm.weight" in shapes))
     context = next((shape[1] for name, shape in shapes.items() if name.endswith("attn2.to_k.weight")), None)
     vector = shapes["label_emb.0.0.weight"][1] if count(shapes, "label_emb.") else None
     # Only SDXL's distilled relatives end after one middle block. In any other file the rest has been lost.

@@ -57,7 +57,7 @@ def fit_mask(mask: Tensor, height: int, width: int, fit: str) -> Tensor:
 
 def cut_holes(hints: Tensor, masks: Tensor) -> Tensor:
     """Write `inpaint_mask` into BCHW hints. The shorter batch repeats."""
-    holes = torch.stack([smooth(mask, *hints.shape[2:]) > 0.5 for mask in masks])
+    holes = torch.stack([smooth((mask > 0.5).float(), *hints.shape[2:]) > 0.5 for mask in masks])
     if not holes.any():
         raise ReinsError("Nothing is painted in `inpaint_mask`. Paint what should change, or disconnect it.")
     frames = torch.arange(max(len(hints), len(holes)))

@@ -1,7 +1,7 @@
 """The `fast` and `fastest` speeds: run the network at some noise levels only, and for one guidance side."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 
@@ -10,7 +10,7 @@ from .runners import Runner
 from .store import Residuals, Store, stacked
 
 # How far a run moves, on the scale of `start_percent`, before the network runs again.
-GAPS = {"fast": 0.09, "fastest": 0.22}
+GAPS = {"fast": 0.07, "fastest": 0.19}
 
 
 @dataclass(eq=False)
@@ -19,7 +19,7 @@ class Track:
 
     row: Batch  # its latest inputs
     born: float
-    percents: list[float] = field(default_factory=list)  # where the network last ran, latest first
+    ran: float = -1.0  # the percent at which the network last ran
 
 
 def _joined(rows: list[Batch]) -> Batch:
@@ -64,33 +64,18 @@ class Reuser:
         for track in due:
             shapes = tuple((name, getattr(value, "shape", None)) for name, value in track.row.cond.items())
             alike.setdefault(shapes, []).append(track)
+            track.ran = percent
+            self.store.put(track, [])  # frees the old residuals before the new ones are made
         for tracks in alike.values():
-            for track in tracks:
-                if track.percents:
-                    self.store.put((track, 1), self.store.entries[track, 0])
-                track.percents = [percent, *track.percents[:1]]
             residuals = self.runner(_joined([_with_latent(track.row, due[track]) for track in tracks]))
             for i, track in enumerate(tracks):
-                self.store.put((track, 0), [None if r is None else r[i : i + 1] for r in residuals])
-
-    def _estimate(self, track: Track, percent: float) -> Residuals:
-        """Along the line through the last two results, at most as far again as they lie apart."""
-        latest = self.store.entries[track, 0]
-        if len(track.percents) < 2 or percent == track.percents[0]:
-            return list(latest)
-        ahead = max(-1.0, min(1.0, (percent - track.percents[0]) / (track.percents[0] - track.percents[1])))
-        pairs = zip(latest, self.store.entries[track, 1], strict=True)
-        return [None if new is None or old is None else torch.lerp(new, old, -ahead) for new, old in pairs]
+                self.store.put(track, [None if r is None else r[i : i + 1] for r in residuals])
 
     def __call__(self, batch: Batch, percent: float) -> Residuals:
+        """Residuals are held, not extrapolated: that would amplify the fresh noise of an ancestral sampler."""
         singles = [batch.select([i]) for i in range(len(batch.rows))]
         tracks = [self._track(single, percent) for single in singles]
-        self.store.use([(track, age) for track in tracks for age in (0, 1)], batch.x.device)
-        due = {
-            track: single
-            for track, single in zip(tracks, singles, strict=True)
-            if not track.percents or abs(percent - track.percents[0]) >= self.gap
-        }
-        self._refresh(due, percent)
-        estimates = {track: self._estimate(track, percent) for track in dict.fromkeys(tracks)}
-        return stacked([estimates[track] for track in tracks])
+        self.store.use(tracks, batch.x.device)
+        pairs = zip(tracks, singles, strict=True)
+        self._refresh({track: single for track, single in pairs if abs(percent - track.ran) >= self.gap}, percent)
+        return stacked([self.store.entries[track] for track in tracks])

@@ -15,7 +15,7 @@ WEIGHTS = Path(__file__).parent / "weights"
 WIDTHS = (64, 64, 64, 64)
 CONTEXT = 32
 CONTROLNET = ControlNetConfig(widths=WIDTHS, context=CONTEXT, heads=None)
-ADAPTER = AdapterConfig(widths=WIDTHS)
+ADAPTER = AdapterConfig(widths=WIDTHS, kernel=3)
 
 
 def base_model() -> comfy.model_base.BaseModel:

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from ..models.adapter import Adapter
 from ..models.controlnet import ControlNet
-from ..training.control import new_controlnet, steered
+from ..training.control import new_adapter, new_controlnet, steered
 from ..training.loop import Plan, train
 from ..training.loss import Objective, drop_prompts
 from . import drawings, model
@@ -74,7 +74,7 @@ def main() -> None:
         return Plan(max(1, round(steps * args.length)), rate, args.seed * 4 + stage, warmup=50, final_rate=0.02)
 
     base, words, decoder = model.base_model(), model.word_table().requires_grad_(False), model.Decoder()
-    unet, sigmas = base.diffusion_model, base.model_sampling.sigmas
+    unet, objective = base.diffusion_model, Objective(base.model_sampling.sigmas, "v")
     initialise(unet)
 
     def decoder_loss(generator: torch.Generator) -> Tensor:
@@ -83,7 +83,7 @@ def main() -> None:
         # Sampled latents are never as clean as encoded ones.
         return F.l1_loss(decoder(latents + 0.06 * torch.randn(latents.shape, generator=generator)), pictures)
 
-    def denoising(network: ControlNet | Adapter | None, objective: Objective, dropped: float) -> Callable[..., Tensor]:
+    def denoising(network: ControlNet | Adapter | None, dropped: float) -> Callable[..., Tensor]:
         def loss(generator: torch.Generator) -> Tensor:
             pictures, hints, tokens = batch(generator)
             context = drop_prompts(words(tokens), words.weight[0], dropped, generator)
@@ -97,11 +97,10 @@ def main() -> None:
 
         return loss
 
-    uniform, cubic = Objective(sigmas, "v"), Objective(sigmas, "v", "cubic")
     text_and_unet = nn.ModuleDict({"words": words, "unet": unet})
-    fit("base", text_and_unet, denoising(None, uniform, 0.15), plan(1800, 2e-3, 0), args.output)
+    fit("base", text_and_unet, denoising(None, 0.15), plan(1800, 2e-3, 0), args.output)
     controlnet = new_controlnet(model.CONTROLNET, unet.state_dict())
-    fit("controlnet", controlnet, denoising(controlnet, uniform, 0.5), plan(900, 1.5e-3, 1), args.output)
-    adapter = Adapter(model.ADAPTER)
-    fit("adapter", adapter, denoising(adapter, cubic, 0.15), plan(900, 2e-3, 2), args.output)
+    fit("controlnet", controlnet, denoising(controlnet, 0.5), plan(900, 1.5e-3, 1), args.output)
+    adapter = new_adapter(model.ADAPTER, args.seed)
+    fit("adapter", adapter, denoising(adapter, 0.15), plan(1500, 2e-3, 2), args.output)
     fit("decoder", decoder, decoder_loss, plan(2500, 3e-3, 3), args.output)

@@ -61,3 +61,13 @@ def hosts(files):
 @pytest.fixture(params=["controlnet", "adapter"])
 def architecture(request):
     return request.param
+
+
+@pytest.fixture
+def output(tmp_path):
+    import folder_paths
+
+    before = folder_paths.get_output_directory()
+    folder_paths.set_output_directory(str(tmp_path))
+    yield tmp_path
+    folder_paths.set_output_directory(before)

@@ -10,23 +10,16 @@ import comfy.sample
 import comfy.samplers
 import comfy.supported_models
 import comfy.t2i_adapter.adapter
-import nodes
 import torch
 from comfy_extras.nodes_custom_sampler import Guider_DualCFG
-from reins.nodes.apply import ReinsApplyControl
+from reins.harness import sampling
+from reins.harness.weights import SD15, randomised
 
-COMMON = {"image_size": 32, "in_channels": 4, "model_channels": 64, "use_spatial_transformer": True, "legacy": False}
-SD = COMMON | {
-    "channel_mult": [1, 2, 4, 4],
-    "num_res_blocks": [2, 2, 2, 2],
-    "transformer_depth": [1, 1, 1, 1, 1, 1, 0, 0],
-    "transformer_depth_middle": 1,
-    "transformer_depth_output": [1] * 9 + [0] * 3,
-}
+SD = SD15 | {"model_channels": 64}
 UNETS = {
-    "SD1.5": SD | {"context_dim": 768, "use_linear_in_transformer": False},
+    "SD1.5": SD,
     "SD2": SD | {"context_dim": 1024, "use_linear_in_transformer": True},
-    "SDXL": COMMON
+    "SDXL": SD
     | {
         "channel_mult": [1, 2, 4],
         "num_res_blocks": [2, 2, 2],
@@ -50,24 +43,9 @@ def randn(*shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
-def randomised(module, seed=0):
-    """No layer is zero, and the hint keeps its strength through the hint encoder."""
-    generator = torch.Generator().manual_seed(seed)
-    for name, weight in module.state_dict().items():
-        noise = torch.rand(weight.shape, generator=generator).mul_(2).sub_(1)
-        if weight.ndim > 1:
-            gain = 8 if "hint_block" in name or "cond_embedding" in name else 1.5
-            weight.copy_(noise.mul_((gain / weight[0].numel()) ** 0.5))
-        else:
-            weight.copy_(noise * 0.1 + name.endswith("weight"))
-    return module.requires_grad_(False).eval()
-
-
 @cache
 def unet(family="SD1.5", seed=0, inputs=4, v=False):
-    config = getattr(comfy.supported_models, CLASSES[family])(
-        UNETS[family] | {"out_channels": 4, "in_channels": inputs}
-    )
+    config = getattr(comfy.supported_models, CLASSES[family])(UNETS[family] | {"in_channels": inputs})
     config.unet_config.update(num_heads=-1, num_head_channels=64)
     config.set_inference_dtype(torch.float32, None)
     model = comfy.model_base.BaseModel(config, comfy.model_base.ModelType.V_PREDICTION) if v else config.get_model({})
@@ -99,14 +77,12 @@ def hint(frames=1, height=64, width=64, seed=0):
     return rand(frames, height, width, 3, seed=300 + seed)
 
 
-def apply(conds, control, image=None, strength=1.0, start=0.0, end=1.0, **settings):
-    inputs = {"control_net": control, "image": hint() if image is None else image, "strength": strength}
-    return ReinsApplyControl.execute(*conds, **inputs, start_percent=start, end_percent=end, **settings).args
+def apply(conds, control, image=None, *more, **settings):
+    return sampling.apply(conds, control, hint() if image is None else image, *more, **settings)
 
 
-def host_apply(conds, control, image=None, strength=1.0, start=0.0, end=1.0, vae=None):
-    image = hint() if image is None else image
-    return nodes.ControlNetApplyAdvanced().apply_controlnet(*conds, control, image, strength, start, end, vae)
+def host_apply(conds, control, image=None, *more, **settings):
+    return sampling.host_apply(conds, control, hint() if image is None else image, *more, **settings)
 
 
 def scaled(conds, factor):

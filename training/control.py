@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor, nn
 
 from ..models.adapter import Adapter
-from ..models.config import ControlNetConfig
+from ..models.config import AdapterConfig, ControlNetConfig
 from ..models.controlnet import ControlNet
 from ..models.ports import ports_of, route
 
@@ -20,6 +21,21 @@ def new_controlnet(config: ControlNetConfig, unet: Mapping[str, Tensor]) -> Cont
         nn.init.kaiming_normal_(layer.weight)
     for output in (last, network.zero_convs, network.middle_block_out):
         for parameter in output.parameters():
+            nn.init.zeros_(parameter)
+    return network
+
+
+def new_adapter(config: AdapterConfig, seed: int) -> Adapter:
+    """Every feature starts at zero, so that at first it changes nothing."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = Adapter(config)
+        for parameter in network.parameters():
+            if parameter.ndim > 1:
+                nn.init.kaiming_normal_(parameter)
+    zeroed = ("out_conv.",) if config.shrink else ("conv_in.", "block2.", "in_conv.bias", "op.bias")
+    for name, parameter in network.named_parameters():
+        if any(part in name for part in zeroed):
             nn.init.zeros_(parameter)
     return network
 
