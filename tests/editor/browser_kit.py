@@ -19,6 +19,7 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 SETTINGS = {
     "Comfy.TutorialCompleted": True,
     "Comfy.Minimap.Visible": False,
+    "Comfy.RightSidePanel.IsOpen": False,
     "Comfy.Graph.CanvasInfo": False,
     "Comfy.Canvas.SelectionToolbox": False,
     "Comfy.EnableTooltips": False,

@@ -87,6 +87,7 @@ def test_state_survives_a_reload(editor, edits):
 
 
 def test_state_survives_a_saved_png_and_an_api_export(editor, edits, tmp_path):
+    editor.set(SAVE, "filename_prefix", tmp_path.name)  # or the host would hand back another test's picture
     png = editor.server.file(editor.queue()[SAVE]["images"][0])
     editor.page.evaluate("void app.extensionManager.command.execute('Comfy.ExportWorkflowAPI')")
     with editor.page.expect_download() as download:
