@@ -36,19 +36,19 @@ def loading(repeats: int) -> None:
 
 
 def fitting(repeats: int) -> None:
-    print("\n| hint | host (nearest neighbour) | Reins |\n|---|---|---|")
+    print("\n| hint | host's Apply: nearest neighbour | host's Upscale Image: Lanczos | Reins |\n|---|---|---|---|")
     for source, target in (((512, 512), (512, 512)), ((512, 512), (1024, 1024)), ((3000, 4000), (768, 1024))):
         photo = cv2.resize(skimage.data.astronaut(), source[::-1], interpolation=cv2.INTER_CUBIC)
         edges = cv2.Canny(photo, 30, 60)[..., None].repeat(3, 2)
         for name, array in (("photograph", photo), ("edges", edges)):
             image = (torch.from_numpy(array) / 255).movedim(2, 0)
             jobs = {
-                "host": partial(comfy.utils.common_upscale, image[None], *target[::-1], "nearest-exact", "center"),
-                "Reins": partial(fit_hint, image, *target, "crop"),
+                method: partial(comfy.utils.common_upscale, image[None], *target[::-1], method, "center")
+                for method in ("nearest-exact", "lanczos")
             }
-            host, ours = race(jobs, repeats).values()
-            sizes = f"{source[1]}x{source[0]} to {target[1]}x{target[0]}"
-            print(f"| {name}, {sizes} | {host.seconds * 1000:.1f} ms | {ours.seconds * 1000:.1f} ms |")
+            results = race(jobs | {"Reins": partial(fit_hint, image, *target, "crop")}, repeats).values()
+            times = " | ".join(f"{result.seconds * 1000:.1f} ms" for result in results)
+            print(f"| {name}, {source[1]}x{source[0]} to {target[1]}x{target[0]} | {times} |")
 
 
 def main() -> None:

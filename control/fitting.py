@@ -46,7 +46,7 @@ def fit_hint(picture: Tensor, height: int, width: int, fit: str, kind: str = "st
     """One RGB CHW hint. Controls of any kind but `standard` take a picture, however flat its colours."""
     if picture.shape[1:] == (height, width):
         return picture
-    if picture.amin() < HOLE / 2:
+    if picture.numpy().min() < HOLE / 2:
         return _fit(picture, height, width, fit, _around_holes, HOLE)
     return _fit(picture, height, width, fit, resize if kind == "standard" else smooth, HOLE if kind == "inpaint" else 0)
 

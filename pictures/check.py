@@ -30,7 +30,7 @@ def as_rgb(image: Tensor, name: str = "image") -> Tensor:
             f"`{name}` has the shape {tuple(image.shape)}. Connect an IMAGE: (batch, height, width, 1 to 4 channels)."
         )
     check_size(name, *image.shape[:3])
-    image = image.float()
+    image = image.detach().float()
     _check_values(image, name)
     if image.shape[3] in (2, 4):
         image = image[..., :-1] * image[..., -1:]
@@ -46,6 +46,6 @@ def as_mask(mask: Tensor, name: str) -> Tensor:
     if mask.ndim != 3:
         raise ReinsError(f"`{name}` has the shape {tuple(mask.shape)}. Connect a MASK: (batch, height, width).")
     check_size(name, *mask.shape)
-    mask = mask.float()
+    mask = mask.detach().float()
     _check_values(mask, name)
     return mask.clamp(0, 1)[:, None]

@@ -1,65 +1,75 @@
-"""Resize a hint in the way that suits what it shows."""
+"""Resize a hint in the way that suits what it shows. Pictures are CHW float32 tensors on the CPU."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from .lines import landing, resize_lines, sampled, thin_parts
 
 MAX_LABELS = 256
 MAX_GREY_LABELS = 16  # more greys than this are a depth map or soft edges
+WHITE = 0xFFFFFF
+
+
+def _pixels(picture: Tensor) -> np.ndarray:
+    """HWC, which is how the host's pictures lie in memory already."""
+    return picture.movedim(0, 2).numpy()
+
+
+def _picture(pixels: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.atleast_3d(pixels)).movedim(2, 0)
 
 
 def smooth(picture: Tensor, height: int, width: int) -> Tensor:
-    """CHW in, CHW out: filtered against aliasing, and never beyond the picture's own range."""
-    if picture.shape[1:] == (height, width):
-        return picture
-    shrinking = height < picture.shape[1] or width < picture.shape[2]
-    out = F.interpolate(
-        picture[None], (height, width), mode="bilinear" if shrinking else "bicubic", antialias=shrinking
-    )
-    return out[0] if shrinking else out[0].clamp_(picture.amin(), picture.amax())
+    """Averaged by area where it shrinks, bicubic where it grows, and never beyond the picture's own range."""
+    pixels = _pixels(picture)
+    if height < len(pixels) or width < pixels.shape[1]:
+        pixels = cv2.resize(
+            pixels, (min(width, pixels.shape[1]), min(height, len(pixels))), interpolation=cv2.INTER_AREA
+        )
+    if pixels.shape[:2] == (height, width):
+        return _picture(pixels)
+    larger = _picture(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC))
+    return larger.clamp_(float(pixels.min()), float(pixels.max()))
 
 
-def _colour_codes(picture: Tensor) -> np.ndarray:
-    red, green, blue = (picture * 255).round_().clamp_(0, 255).int()
-    return (red << 16 | green << 8 | blue).numpy()
+def _colour_codes(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(cv2.convertScaleAbs(pixels, alpha=255), cv2.COLOR_RGB2RGBA).view("<u4")[..., 0] & WHITE
 
 
-def _labels(picture: Tensor) -> np.ndarray | None:
-    """Each pixel's colour as a number, if the picture is a line drawing or a map of flat colours."""
-    some_rows = picture[:, :: max(1, picture.shape[1] // 16)]
-    if len(np.unique(_colour_codes(some_rows))) > MAX_LABELS:
+def _labels(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each pixel's colour as a number, and those that occur, for a line drawing or a map of flat colours."""
+    if (
+        len(np.unique(_colour_codes(pixels[:: max(1, len(pixels) // 8), :: max(1, pixels.shape[1] // 256)])))
+        > MAX_LABELS
+    ):
         return None  # most photographs leave here
-    codes = _colour_codes(picture)
+    codes = _colour_codes(pixels)
     changes = codes[:, 1:] != codes[:, :-1]
     colours = np.union1d(codes[:, 1:][changes], codes[:, 0])
-    if len(colours) <= 2:
-        return codes
     grey = bool(np.all(colours == (colours & 255) * 0x010101))
-    flat = changes.sum() < codes.size / 4
-    return codes if flat and len(colours) <= (MAX_GREY_LABELS if grey else MAX_LABELS) else None
+    flat = np.count_nonzero(changes) < codes.size / 4 and len(colours) <= (MAX_GREY_LABELS if grey else MAX_LABELS)
+    return (codes, colours) if flat or len(colours) <= 2 else None
 
 
 def resize(picture: Tensor, height: int, width: int) -> Tensor:
-    """An RGB CHW hint on the CPU. Lines stay thin, label maps gain no colour, and all else is filtered."""
+    """An RGB hint. Lines stay thin, label maps gain no colour, and all else is filtered."""
     if picture.shape[1:] == (height, width):
         return picture
-    codes = _labels(picture)
-    if codes is None:
+    pixels = _pixels(picture)
+    if (labels := _labels(pixels)) is None:
         return smooth(picture, height, width)
+    codes, colours = labels
     # Lines lie on black, or on white where that fills most of the picture.
-    ground = 0xFFFFFF if np.count_nonzero(codes == 0xFFFFFF) > codes.size / 2 else 0
+    ground = WHITE if np.count_nonzero(codes == WHITE) > codes.size / 2 else 0
     drawn = codes != ground
-    if drawn.any() and not drawn.all():
-        ink, paper = (np.unravel_index(at, codes.shape) for at in (drawn.argmax(), drawn.argmin()))
-        if np.count_nonzero(codes == codes[ink]) == np.count_nonzero(drawn):
-            lines = torch.from_numpy(resize_lines(drawn, height, width))
-            return torch.where(lines, *(picture[:, int(y), int(x), None, None] for y, x in (ink, paper)))
-    out = picture[:, sampled(codes.shape[0], height)][:, :, sampled(codes.shape[1], width)]
+    if len(colours) == 2 and ground in colours:
+        palette = np.stack([pixels[np.unravel_index(at, codes.shape)] for at in (drawn.argmin(), drawn.argmax())])
+        return _picture(palette.take(resize_lines(drawn, height, width).view(np.uint8), axis=0))
+    out = pixels.take(sampled(codes.shape[0], height), axis=0).take(sampled(codes.shape[1], width), axis=1)
     if height < codes.shape[0] or width < codes.shape[1]:
         y, x = np.nonzero(thin_parts(drawn, height, width))  # such as a pose's fingers
         places, first = np.unique(landing(y, codes.shape[0], height) * width + landing(x, codes.shape[1], width), True)
-        out[:, places // width, places % width] = picture[:, y[first], x[first]]
-    return out
+        out[places // width, places % width] = pixels[y[first], x[first]]
+    return _picture(out)
