@@ -10,8 +10,6 @@ from torch.nn import functional
 
 # Where the polynomials are evaluated, along with infinity. Values near 1 keep the rounding small.
 POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
-# Narrower layers spend more on the transforms than they save.
-MIN_PAIRS = 64 * 64
 # Larger blocks save more arithmetic but enlarge the weights, so only layers up to this size get them.
 SMALL_PAIRS = 256 * 256
 # Blocks are taken a strip at a time: enough to fill a matrix product, few enough to stay in cache.
@@ -29,6 +27,11 @@ def toom_cook(block: int, size: int) -> list[Tensor]:
     return [matrix.float().contiguous() for matrix in matrices]
 
 
+def _each(transform: Tensor, matrices: Tensor) -> Tensor:
+    """As a batch, which threads share well; they do not share one very wide product."""
+    return torch.bmm(transform.expand(len(matrices), -1, -1), matrices)
+
+
 class WinogradConv(nn.Module):
     """A convolution of stride 1 with a square kernel."""
 
@@ -37,9 +40,7 @@ class WinogradConv(nn.Module):
         channels_out, channels_in, size, _ = weight.shape
         self.padding, self.padding_mode = padding, padding_mode
         inputs, kernels, outputs = toom_cook(6 if size < 7 and channels_in * channels_out <= SMALL_PAIRS else 4, size)
-        # Rows of the kernel vary fastest among the terms, as `_strip` leaves them.
-        both = torch.einsum("iy,jx->jiyx", kernels, kernels).reshape(-1, size * size)
-        weight = (both @ weight.reshape(-1, size * size).T).view(-1, channels_out, channels_in)
+        weight = (torch.kron(kernels, kernels) @ weight.reshape(-1, size * size).T).view(-1, channels_out, channels_in)
         self.inputs, self.outputs, self.weight, self.bias = (
             nn.Parameter(tensor, requires_grad=False)
             for tensor in (inputs, outputs, weight, torch.zeros(channels_out) if bias is None else bias)
@@ -49,11 +50,11 @@ class WinogradConv(nn.Module):
         """Convolves H x W x C, already padded, into `target`, which may end within a block."""
         (block, span), (height, width, channels) = self.outputs.shape, target.shape
         rows, columns = -(-height // block), -(-width // block)
-        x = torch.bmm(self.inputs.expand(rows, -1, -1), strip.flatten(1).unfold(0, span, block).mT)
-        x = x.view(rows, span, -1, strip.shape[2]).unfold(2, span, block).permute(4, 1, 0, 2, 3)
-        x = (self.inputs @ x.reshape(span, -1)).view(span * span, rows * columns, -1)
-        x = self.outputs @ torch.bmm(x, self.weight.mT).view(span, -1)
-        x = torch.bmm(self.outputs.expand(block, -1, -1), x.view(block, span, -1))
+        x = _each(self.inputs, strip.flatten(1).unfold(0, span, block).mT)
+        x = x.view(rows, span, -1, strip.shape[2]).unfold(2, span, block).permute(1, 4, 0, 2, 3)
+        x = _each(self.inputs, x.reshape(span, span, -1)).view(span * span, rows * columns, -1)
+        x = _each(self.outputs, torch.bmm(x, self.weight.mT).view(span, span, -1))
+        x = _each(self.outputs, x.transpose(0, 1))
         x = x.view(block, block, rows, columns, channels).permute(2, 1, 3, 0, 4)
         if height % block == width % block == 0:
             torch.add(x, self.bias, out=target.view(x.shape))
@@ -102,18 +103,3 @@ class Doubling(WinogradConv):
     def forward(self, x: Tensor) -> Tensor:
         cells = super().forward(x).permute(0, 2, 3, 1).unflatten(3, (2, 2, -1))
         return cells.transpose(2, 3).flatten(3, 4).flatten(1, 2)[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
-
-
-def faster(conv: nn.Module) -> nn.Module | None:
-    """What stands in for `conv` on a CPU, if anything here is quicker."""
-    if not isinstance(conv, nn.Conv2d | nn.ConvTranspose2d) or type(conv) not in (nn.Conv2d, nn.ConvTranspose2d):
-        return None
-    pairs, shape = conv.in_channels * conv.out_channels, (conv.kernel_size, conv.stride, conv.padding)
-    if pairs < MIN_PAIRS or conv.groups != 1 or conv.dilation != (1, 1) or conv.output_padding != (0, 0):
-        return None
-    if isinstance(conv, nn.Conv2d) and shape in (((3, 3), (1, 1), (1, 1)), ((7, 7), (1, 1), (3, 3))):
-        return WinogradConv(conv.weight, conv.bias, conv.kernel_size[0] // 2, conv.padding_mode)
-    # Wider layers of this shape sit deep in a U-Net, on maps too small to gain.
-    if shape == ((4, 4), (2, 2), (1, 1)) and min(conv.in_channels, conv.out_channels) <= 256:
-        return Halving(conv) if isinstance(conv, nn.Conv2d) else Doubling(conv)
-    return None

@@ -7,7 +7,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from reins.annotators.layers.tuning import tune
-from reins.annotators.layers.winograd import WinogradConv
 from torch import nn
 
 torch.manual_seed(0)
@@ -18,14 +17,15 @@ LAYERS = [
     nn.Conv2d(65, 64, 7, padding=3),
     nn.Conv2d(64, 66, 4, 2, 1),
     nn.ConvTranspose2d(66, 64, 4, 2, 1),
+    nn.ConvTranspose2d(70, 3, 4, 2, 1),
 ]
 
 
 @pytest.mark.parametrize("layer", LAYERS, ids=str)
 @torch.no_grad()
-def test_winograd_equals_the_direct_convolution_at_any_size(layer):
+def test_each_stand_in_equals_the_direct_convolution_at_any_size(layer):
     quick = tune(nn.Sequential(copy.deepcopy(layer)), torch.device("cpu"))
-    assert isinstance(quick[0], WinogradConv)
+    assert type(quick[0]) is not type(layer)
 
     @given(st.integers(2, 90), st.integers(2, 90), st.integers(1, 2), st.booleans())
     def check(height, width, count, channels_last):
