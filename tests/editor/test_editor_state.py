@@ -48,10 +48,11 @@ def select_both(editor):
 
 
 def test_a_drag_is_one_step_of_undo(editor, edits):
-    editor.page.keyboard.press("Control+z")
+    # Not by key: the host can take the release of Control for a change, and forget the redo.
+    editor.command("Comfy.Undo")
     editor.wait_for_value(APPLY, "weights", "")
     expect(editor.shown(".reins-effective")).to_have_text(["1"] * 4)
-    editor.page.keyboard.press("Control+y")
+    editor.command("Comfy.Redo")
     assert_intact(editor, edits)
     editor.drag(joint(editor, 10), joint(editor, 10) - 30)
     assert editor.value(EDIT, "edits") != edits
