@@ -17,7 +17,9 @@ def _smooth_noise(random: np.random.RandomState, height: int, width: int) -> Arr
         resampler(side // SHUFFLE_CELL + 2, side + 2 * SHUFFLE_CELL, cv2.INTER_CUBIC)[SHUFFLE_CELL:-SHUFFLE_CELL]
         for side in (height, width)
     )
-    noise = down @ random.uniform(size=(down.shape[1], across.shape[1])) @ across.T
+    rows = down @ random.uniform(size=(down.shape[1], across.shape[1]))
+    # `@` would wake numpy's threads, which then compete with OpenCV's.
+    noise = np.einsum("yk,kx->yx", rows, np.ascontiguousarray(across.T))
     return cv2.normalize(noise, noise, 0, 1, cv2.NORM_MINMAX)
 
 

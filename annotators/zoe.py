@@ -4,7 +4,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from .annotator import Annotator
@@ -16,7 +15,6 @@ from .runner import Network
 from .weights import Tensors
 
 TRAINED_SIDE = 384
-BAND_PIXELS = 3072
 
 
 def margins(size: Size) -> Size:
@@ -31,34 +29,8 @@ def prepare(picture: Array, resolution: int) -> Tensor:
     return stretch(to_tensor(padded, 1 / 127.5, -1)[None], size, align_corners=True)[0]
 
 
-class ByRows(nn.Module):
-    """Runs one of the head's per-pixel layers on a few rows at a time.
-
-    They make dozens of passes over 64 depth bins, which a CPU does several times sooner from its cache.
-    """
-
-    def __init__(self, layer: nn.Module) -> None:
-        super().__init__()
-        self.layer = layer
-
-    def forward(self, x: Tensor, *others: Tensor, **options: Any) -> Any:
-        if not x.is_cpu:
-            return self.layer(x, *others, **options)
-        size = x.shape[2:]
-        maps = [x, *(other if other.shape[2:] == size else stretch(other, size, True) for other in others)]
-        bands = zip(*(each.split(max(1, BAND_PIXELS // size[1]), dim=2) for each in maps), strict=True)
-        results = [self.layer(*band, **options) for band in bands]
-        if isinstance(results[0], tuple):
-            return tuple(torch.cat(parts, dim=2) for parts in zip(*results, strict=True))
-        return torch.cat(results, dim=2)
-
-
 def build(config: dict[str, Any], tensors: Tensors) -> nn.Module:
-    model = load_model("ZoeDepthForDepthEstimation", config, tensors)
-    for name, layer in list(model.named_modules()):
-        if type(layer).__name__.startswith(("ZoeDepthAttractorLayer", "ZoeDepthConditionalLogBinomial")):
-            model.set_submodule(name, ByRows(layer))
-    return Wrapped(model, predict)
+    return Wrapped(load_model("ZoeDepthForDepthEstimation", config, tensors), predict)
 
 
 def finish(distance: Tensor, size: Size) -> Array:
