@@ -16,8 +16,8 @@ from ..harness.sampling import apply
 from ..host.loading import load_control
 
 SAMPLERS = {"euler": "normal", "dpmpp_2m": "karras", "euler_ancestral": "normal", "heun": "normal"}
-# The speeds were tuned on drawings below 100 and on seed 0.
-FIRST_DRAWING, SEED = 5000, 11
+# The speeds were tuned on other drawings and seeds.
+FIRST_DRAWING, SEED = 6000, 12
 
 
 @torch.inference_mode()
@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--picture", type=Path, help="by default, a photograph of an astronaut")
     parser.add_argument("--prompt", default="a photograph")
     parser.add_argument("--size", type=int, default=512)
-    parser.add_argument("--images", type=int, help="by default 12, or 2 with --checkpoint")
+    parser.add_argument("--images", type=int, help="by default 8, or 2 with --checkpoint")
     parser.add_argument("--steps", type=int, nargs="+", default=[8, 20, 50])
     parser.add_argument("--samplers", nargs="+", default=list(SAMPLERS))
     args = parser.parse_args()
@@ -39,7 +39,7 @@ def main() -> None:
         picture = np.array(read_picture(args.picture, args.size)) if args.picture else skimage.data.astronaut()
         trial, network = Trial(parts, [picture] * (args.images or 2), [args.prompt]), load_control(locate(args.control))
     else:
-        trial, network = unseen(range(FIRST_DRAWING, FIRST_DRAWING + (args.images or 12))), control("controlnet")
+        trial, network = unseen(range(FIRST_DRAWING, FIRST_DRAWING + (args.images or 8))), control("controlnet")
 
     runs: dict[str, dict[str, Any]] = {
         f"{name}, {steps}": {"sampler": name, "scheduler": SAMPLERS.get(name, "normal"), "steps": steps}

@@ -61,7 +61,8 @@ def indexer(chosen: Sequence[int], device: torch.device) -> slice | Tensor:
 def distinct(keys: Iterable[Hashable]) -> tuple[list[int], list[int]]:
     """Where each distinct key first stands, and each key's place in that list."""
     places: dict[Hashable, int] = {}
-    firsts, inverse = [], []
+    firsts: list[int] = []
+    inverse = []
     for i, key in enumerate(keys):
         if key not in places:
             places[key] = len(firsts)
