@@ -2,6 +2,7 @@
 
 python run.py demo [--help]         a picture in, a sheet of controlled images out
 python run.py test [pytest options]
+python run.py train [--help]        train a control on a folder of pictures
 python run.py bench NAME [--help]   one of benchmarks/
 python run.py train-demo [--help]   rebuild the demo's weights
 python run.py bundle [--help]       pack `bench device` for a machine with no network
@@ -27,7 +28,7 @@ from pathlib import Path
 PACK = Path(__file__).resolve().parent
 VENV = PACK / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-MODULES = {"demo": "demo.show", "train-demo": "demo.train", "bundle": "harness.bundle"}
+MODULES = {"demo": "demo.show", "train": "harness.train", "train-demo": "demo.train", "bundle": "harness.bundle"}
 CPU = ["--cpu", "--use-pytorch-cross-attention"]
 
 

@@ -47,7 +47,7 @@ def main_job(
         seed=seed,
         steps=steps,
         cfg=7.0 if checkpoint else 2.0,
-        sampler_name="euler",
+        sampler_name="euler" if checkpoint else "euler_ancestral",  # the demo model draws cleaner shapes with it
         scheduler="normal",
         denoise=1.0,
     )

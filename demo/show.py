@@ -49,7 +49,7 @@ def arguments() -> argparse.Namespace:
 
 def read_picture(path: Path | None, side: int) -> Image.Image:
     """At the size of the image to be made: short side `side`, both sides multiples of 8."""
-    picture = read_rgb(path, "white") if path else Image.fromarray(drawings.draw(14)[0])
+    picture = read_rgb(path, "white") if path else Image.fromarray(drawings.draw(35)[0])
     width, height = (min(round(length * side / min(picture.size) / 8) * 8, 4 * side) for length in picture.size)
     return ImageOps.fit(picture, (width, height), Image.Resampling.LANCZOS)
 
@@ -81,25 +81,23 @@ def run(args: argparse.Namespace) -> None:
     base, flags, runs, checkpoint = args.base.absolute(), host_flags(), DEMO_RUNS, None
     install(base)
     if args.checkpoint:
-        checkpoint = locate(args.checkpoint)
-        more, names = share(base, checkpoint, [locate(name) for name in args.control])
-        flags += more
+        path = locate(args.checkpoint)
+        more, names = share(base, path, [locate(name) for name in args.control])
+        flags, checkpoint = flags + more, path.name
         runs = {f"with {i + 1}: {Path(args.control[i]).stem}"[:32]: [name] for i, name in enumerate(names)}
         runs |= {"with all": names} if len(names) > 1 else {}
     else:
         print("The demo model knows only simple drawings: bright shapes on a dark ground, at 128 px.")
         print("For photographs, pass --checkpoint and --control.")
-    prompt = args.prompt or ("a photograph" if checkpoint else "orange on navy")
+    prompt = args.prompt or ("a photograph" if checkpoint else "yellow on forest")
 
     print("Starting ComfyUI...", flush=True)
     with Server(base, flags, args.port) as server:
         picture.save(base / "picture.png")
         name = server.upload(base / "picture.png")
         panels = {"input": picture}
-        for label, controls in ({"without control": []} | runs).items():
-            graph = main_job(
-                name, picture.size, controls, prompt, checkpoint and checkpoint.name, args.seed, args.steps
-            )
+        for label, controls in [("without control", list[str]()), *runs.items()]:
+            graph = main_job(name, picture.size, controls, prompt, checkpoint, args.seed, args.steps)
             outputs = server.run(graph, partial(show_progress, label))
             for caption, saver in (("hint", "save hint"), (label, "save")):
                 if caption not in panels:

@@ -3,6 +3,8 @@
 import argparse
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
@@ -15,9 +17,9 @@ from torch.nn import functional as F
 
 from ..models.adapter import Adapter
 from ..models.controlnet import ControlNet
-from ..training.control import new_adapter, new_controlnet, steered
-from ..training.loop import Plan, train
-from ..training.loss import Objective, drop_prompts
+from ..training.control import new_adapter, new_controlnet, seeded, steered
+from ..training.loop import Loop, Plan
+from ..training.loss import Objective, chances, replaced
 from . import drawings, model
 
 BATCH = 16
@@ -39,7 +41,7 @@ def batch(generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
 
 def fit(name: str, network: nn.Module, loss: Callable[[torch.Generator], Tensor], plan: Plan, folder: Path) -> None:
     started, losses = time.monotonic(), []
-    for step, value in enumerate(train(network, loss, plan), start=1):
+    for step, value in enumerate(Loop(network, plan).steps(lambda generator: [partial(loss, generator)]), start=1):
         losses.append(value)
         if step % 50 == 0:
             print(
@@ -83,24 +85,30 @@ def main() -> None:
         # Sampled latents are never as clean as encoded ones.
         return F.l1_loss(decoder(latents + 0.06 * torch.randn(latents.shape, generator=generator)), pictures)
 
-    def denoising(network: ControlNet | Adapter | None, dropped: float) -> Callable[..., Tensor]:
+    def denoising(
+        network: ControlNet | Adapter | None, dropped: float, objective: Objective = objective
+    ) -> Callable[..., Tensor]:
         def loss(generator: torch.Generator) -> Tensor:
             pictures, hints, tokens = batch(generator)
-            context = drop_prompts(words(tokens), words.weight[0], dropped, generator)
-
-            def predict(x: Tensor, timestep: Tensor) -> Tensor:
-                if network is None:
-                    return unet(x, timestep, context, transformer_options={})
-                return steered(unet, network, x, timestep, hints, context)
-
-            return objective.loss(predict, model.encode(pictures), generator)
+            context, latents = (
+                replaced(words(tokens), chances(BATCH, dropped, generator), words.weight[0]),
+                model.encode(pictures),
+            )
+            predict = (
+                steered(unet, network, network.config, hints, context) if network else partial(unet, context=context)
+            )
+            return objective.loss(predict, latents, objective.draw(latents.shape, generator))
 
         return loss
 
     text_and_unet = nn.ModuleDict({"words": words, "unet": unet})
     fit("base", text_and_unet, denoising(None, 0.15), plan(1800, 2e-3, 0), args.output)
-    controlnet = new_controlnet(model.CONTROLNET, unet.state_dict())
+    controlnet = new_controlnet(model.CONTROLNET, unet.state_dict().get)
     fit("controlnet", controlnet, denoising(controlnet, 0.5), plan(900, 1.5e-3, 1), args.output)
-    adapter = new_adapter(model.ADAPTER, args.seed)
+    with seeded(args.seed):
+        adapter = new_adapter(model.ADAPTER)
     fit("adapter", adapter, denoising(adapter, 0.15), plan(1500, 2e-3, 2), args.output)
+    # Uniform timesteps taught it to leave the last steps alone; cubic ones now sharpen its hold on the first.
+    cubic = replace(objective, timesteps="cubic")
+    fit("adapter", adapter.requires_grad_(), denoising(adapter, 0.15, cubic), plan(900, 2e-3, 4), args.output)
     fit("decoder", decoder, decoder_loss, plan(2500, 3e-3, 3), args.output)

@@ -17,7 +17,7 @@ def apply(
     conds: Sides, control: Any, image: Tensor, strength: float = 1.0, start: float = 0.0, end: float = 1.0, **more: Any
 ) -> Sides:
     inputs = {"control_net": control, "image": image, "strength": strength, "start_percent": start, "end_percent": end}
-    return ReinsApplyControl.execute(*conds, **inputs, **more).args
+    return ReinsApplyControl.execute(conds[0], conds[1], **inputs, **more).args
 
 
 def host_apply(

@@ -1,5 +1,6 @@
 """Refuse a control that was made for another model."""
 
+from itertools import islice
 from typing import Any
 
 import comfy.model_base
@@ -17,24 +18,34 @@ TRANSFORMERS = {
 
 
 def encoder_config(model: Any) -> ControlNetConfig | None:
-    """The widths and inputs of a Stable Diffusion UNet, as a ControlNet for it would have them."""
+    """The ControlNet for a Stable Diffusion UNet."""
     unet = model.model_config.unet_config
-    if "channel_mult" not in unet or "context_dim" not in unet:
+    if "transformer_depth_middle" not in unet:
         return None
+    depths, middle = iter(unet["transformer_depth"]), unet["transformer_depth_middle"]
     return ControlNetConfig(
         widths=tuple(unet["model_channels"] * factor for factor in unet["channel_mult"]),
-        depths=tuple((0,) * blocks for blocks in unet["num_res_blocks"]),
+        depths=tuple(tuple(islice(depths, blocks)) for blocks in unet["num_res_blocks"]),
+        middle_depth=middle if middle >= 0 else None,
         context=unet["context_dim"],
         vector=unet.get("adm_in_channels"),
+        heads=unet["num_heads"] if unet["num_head_channels"] < 0 else None,
+        linear_projections=unet.get("use_linear_in_transformer", False),
         latent_channels=model.latent_format.latent_channels,
     )
 
 
+def adapter_for(unet: ControlNetConfig) -> AdapterConfig:
+    """The full adapter for a UNet; for one of no known shape, its widths are too few."""
+    xl = len(unet.widths) == 3
+    stages = (3, 5, 8, 9) if xl else (2, 5, 8, 11)
+    return AdapterConfig(tuple(width for stage, width in enumerate(unet.channels) if stage in stages), xl)
+
+
 def _fits(config: Config, unet: ControlNetConfig) -> bool:
     if isinstance(config, AdapterConfig):
-        stages = (3, 5, 8, 9) if config.xl else (2, 5, 8, 11)
-        same_levels = len(unet.widths) == (3 if config.xl else 4) and len(unet.channels) > stages[-1]
-        return same_levels and config.widths == tuple(unet.channels[stage] for stage in stages)
+        needed = adapter_for(unet)
+        return (config.widths, config.xl) == (needed.widths, needed.xl)
     return (
         (config.channels, config.latent_channels) == (unet.channels, unet.latent_channels)
         and config.context in (None, unet.context)

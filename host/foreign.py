@@ -53,7 +53,7 @@ def config_of(control: Any) -> Config | None:
         layout = detect("The control", shapes_of(tensors))
     except ReinsError:
         return None  # a variant that the host runs and Reins does not have
-    return layout and layout.config
+    return layout.config if layout else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,7 @@ def _ours(control: Any, done: dict[Any, Control]) -> Control | None:
             # An inpainting control's extra channel is 1 where the picture is kept.
             holes = [1 - kept for kept in control.extra_concat_orig if kept.min() < 0.5]
             settings = Settings(control.strength, *control.timestep_percent_range)
-            own = prepare(control, control.cond_hint_original, settings, None, *holes[:1], vae=control.vae)
+            own = prepare(control, control.cond_hint_original, settings, None, next(iter(holes), None), vae=control.vae)
         else:
             raise ReinsError(f"A {type(control).__name__} cannot be cut into tiles. Remove it, or sample untiled.")
         done[control] = own.set_previous_controlnet(_ours(control.previous_controlnet, done))

@@ -2,7 +2,7 @@
 
 from comfy_api.latest import ComfyExtension, io
 
-from . import apply, canvas, files, hints, pose_editor, poses, routes, score
+from . import apply, canvas, files, hints, pose_editor, poses, routes, score, train
 
 NODES: list[type[io.ComfyNode]] = [
     *files.NODES,
@@ -12,6 +12,7 @@ NODES: list[type[io.ComfyNode]] = [
     *poses.NODES,
     *score.NODES,
     *pose_editor.NODES,
+    *train.NODES,
 ]
 
 

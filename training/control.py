@@ -1,20 +1,34 @@
 """A new control network, and a frozen UNet steered by it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from ..models.adapter import Adapter
-from ..models.config import AdapterConfig, ControlNetConfig
+from ..models.config import AdapterConfig, Config, ControlNetConfig
 from ..models.controlnet import ControlNet
-from ..models.ports import ports_of, route
+from ..models.ports import Ports, ports_of, route
+
+ADAPTER_SIZES = {"full": {}, "small": {"blocks": 4, "shrink": 4}, "tiny": {"blocks": 4, "shrink": 8}}
 
 
-def new_controlnet(config: ControlNetConfig, unet: Mapping[str, Tensor]) -> ControlNet:
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def new_controlnet(config: ControlNetConfig, unet: Callable[[str], Tensor | None]) -> ControlNet:
     """A copy of the UNet's encoder with zero output layers, so that at first it changes nothing."""
     network = ControlNet(config)
-    network.load_state_dict({name: unet.get(name, own) for name, own in network.state_dict().items()})
+    for name, own in network.state_dict().items():
+        if (copied := unet(name)) is not None:
+            own.copy_(copied)
     *hidden, last = (layer for layer in network.input_hint_block if isinstance(layer, nn.Conv2d))
     for layer in hidden:
         # With torch's default the hint fades over seven layers, and control is slow to appear.
@@ -25,23 +39,39 @@ def new_controlnet(config: ControlNetConfig, unet: Mapping[str, Tensor]) -> Cont
     return network
 
 
-def new_adapter(config: AdapterConfig, seed: int) -> Adapter:
+def new_adapter(config: AdapterConfig) -> Adapter:
     """Every feature starts at zero, so that at first it changes nothing."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        network = Adapter(config)
-        for parameter in network.parameters():
-            if parameter.ndim > 1:
-                nn.init.kaiming_normal_(parameter)
-    zeroed = ("out_conv.",) if config.shrink else ("conv_in.", "block2.", "in_conv.bias", "op.bias")
+    network = Adapter(config)
+    zeroed = ("block2.", *(["out_conv."] if config.shrink else ["conv_in.", "in_conv.bias", "op.bias"]))
+    for parameter in network.parameters():
+        if parameter.ndim > 1:
+            nn.init.kaiming_normal_(parameter)
     for name, parameter in network.named_parameters():
         if any(part in name for part in zeroed):
             nn.init.zeros_(parameter)
     return network
 
 
+def recompute_blocks(network: nn.Module) -> None:
+    """Gradient checkpointing: each block keeps only its input, and runs again in the backward pass."""
+    for layer in network.modules():
+        if type(layer).__name__ in ("ResBlock", "Transformer", "SpatialTransformer", "Block"):
+            layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)  # type: ignore[method-assign]
+
+
 def steered(
-    unet: nn.Module, network: ControlNet | Adapter, x: Tensor, timestep: Tensor, hint: Tensor, context: Tensor
-) -> Tensor:
-    residuals = network(hint) if isinstance(network, Adapter) else network(x, timestep, hint, context)
-    return unet(x, timestep, context, control=route(residuals, ports_of(network.config)), transformer_options={})
+    unet: Callable[..., Tensor],
+    network: nn.Module,
+    config: Config,
+    hint: Tensor,
+    context: Tensor,
+    y: Tensor | None = None,
+    ports: Ports | None = None,
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """The controlled UNet, as a function of the noisy latents and their timesteps."""
+
+    def predict(x: Tensor, timestep: Tensor) -> Tensor:
+        residuals = network(hint) if isinstance(config, AdapterConfig) else network(x, timestep, hint, context, y)
+        return unet(x, timestep, context, y, control=route(residuals, ports or ports_of(config)))
+
+    return predict

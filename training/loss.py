@@ -2,36 +2,47 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+TIMESTEPS = ("uniform", "cubic")
+
+
+class Draw(NamedTuple):
+    """A batch's randomness. It is drawn whole and then split, so that the split cannot change the result."""
+
+    timesteps: Tensor
+    noise: Tensor
+
 
 @dataclass(frozen=True)
 class Objective:
     sigmas: Tensor  # the base model's noise level at each timestep
-    prediction: Literal["epsilon", "v"]
+    prediction: str  # "epsilon" or "v"
     # Cubic favours the noisy timesteps, where the layout is settled (arXiv 2302.08453).
-    timesteps: Literal["uniform", "cubic"] = "uniform"
+    timesteps: str = "uniform"
 
-    def draw_timesteps(self, count: int, generator: torch.Generator) -> Tensor:
-        u = torch.rand(count, generator=generator)
+    def draw(self, shape: tuple[int, ...], generator: torch.Generator) -> Draw:
+        u = torch.rand(shape[0], generator=generator)
         share = 1 - u**3 if self.timesteps == "cubic" else u
-        return (share * len(self.sigmas)).long().clamp(max=len(self.sigmas) - 1)
+        timesteps = (share * len(self.sigmas)).long().clamp(max=len(self.sigmas) - 1)
+        return Draw(timesteps, torch.randn(shape, generator=generator))
 
-    def loss(self, predict: Callable[[Tensor, Tensor], Tensor], latents: Tensor, generator: torch.Generator) -> Tensor:
+    def loss(self, predict: Callable[[Tensor, Tensor], Tensor], latents: Tensor, draw: Draw) -> Tensor:
         """`predict` takes the noisy latents, scaled to unit variance, and their timesteps."""
-        timesteps = self.draw_timesteps(len(latents), generator)
-        noise = torch.randn(latents.shape, generator=generator).to(latents)
-        sigma = self.sigmas[timesteps].to(latents).view(-1, 1, 1, 1)
+        noise, sigma = draw.noise.to(latents), self.sigmas[draw.timesteps].to(latents).view(-1, 1, 1, 1)
         scale = (sigma**2 + 1).rsqrt()
         target = noise if self.prediction == "epsilon" else (noise - sigma * latents) * scale
-        return F.mse_loss(predict((latents + sigma * noise) * scale, timesteps.to(latents)).float(), target)
+        return F.mse_loss(predict((latents + sigma * noise) * scale, draw.timesteps.to(latents)).float(), target)
 
 
-def drop_prompts(context: Tensor, empty: Tensor, share: float, generator: torch.Generator) -> Tensor:
-    """Replace a share of the prompts with the empty one, so that the network learns to read the hint alone."""
-    dropped = torch.rand(len(context), generator=generator) < share
-    return torch.where(dropped.to(context.device).view(-1, *[1] * (context.ndim - 1)), empty, context)
+def chances(count: int, share: float, generator: torch.Generator) -> Tensor:
+    return torch.rand(count, generator=generator) < share
+
+
+def replaced(rows: Tensor, chosen: Tensor, other: Tensor | float) -> Tensor:
+    """Dropping prompts teaches the network to read the hint alone; dropping hints, to do without it."""
+    return torch.where(chosen.to(rows.device).view(-1, *[1] * (rows.ndim - 1)), other, rows)

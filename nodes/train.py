@@ -1,0 +1,97 @@
+"""The node that trains a control."""
+
+import time
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any
+
+import comfy.utils
+import folder_paths
+import numpy as np
+import torch
+from comfy_api.latest import io, ui
+
+from ..host.datasets import digest, from_tensors, texts_of
+from ..host.frozen import objective_of
+from ..host.training import Session, loss_plot
+from ..pictures.check import as_rgb
+from ..training.recipe import Recipe
+
+PLAIN = ("steps", "architecture", "learning_rate", "batch_size", "seed")
+PLOT_SECONDS = 2
+
+
+def _widget(setting: Field[Any]) -> io.Input:
+    common = {"default": setting.default, "tooltip": setting.metadata["about"]}
+    common |= {"optional": setting.name != "steps", "advanced": setting.name not in PLAIN}
+    if "options" in setting.metadata:
+        return io.Combo.Input(setting.name, list(setting.metadata["options"]), **common)
+    if isinstance(setting.default, bool):
+        return io.Boolean.Input(setting.name, **common)
+    common["min"], common["max"] = setting.metadata["range"]
+    if isinstance(setting.default, int):
+        # A seed that changed by itself would start the training again on every queue.
+        return io.Int.Input(setting.name, control_after_generate=False, **common)
+    return io.Float.Input(setting.name, step=1e-7 if setting.name == "learning_rate" else 0.01, **common)
+
+
+class ReinsTrainControl(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="ReinsTrainControl",
+            display_name="Train Control (Reins)",
+            category="Reins",
+            description="Trains a ControlNet or a T2I-Adapter on pictures and their hints. "
+            "Queued again after a cancel, it goes on from where it stopped.",
+            search_aliases=["train controlnet", "train t2i adapter", "fine-tune controlnet"],
+            is_input_list=True,  # pictures of several sizes come as a list
+            inputs=[
+                io.Model.Input("model", tooltip="An SD1.5, SD2 or SDXL model. It is left as it is."),
+                io.Latent.Input("latents", tooltip="The encoded pictures."),
+                io.Conditioning.Input("positive", tooltip="A prompt for each picture, or one for all."),
+                io.Conditioning.Input("empty", tooltip="The empty prompt, encoded."),
+                io.Image.Input("hints", tooltip="A hint for each picture."),
+                *map(_widget, fields(Recipe)),
+                io.ControlNet.Input("control_net", optional=True, tooltip="Continue from this control."),
+                io.Vae.Input("vae", optional=True, tooltip="For the sample sheets."),
+            ],
+            outputs=[
+                io.ControlNet.Output(tooltip="For Apply Control or Save Control."),
+                io.LossMap.Output(display_name="losses", tooltip="Each step's loss."),
+            ],
+            has_intermediate_output=True,
+        )
+
+    @classmethod
+    def execute(
+        cls, latents: list[Any], positive: list[Any], empty: list[Any], hints: list[torch.Tensor], **lists: list[Any]
+    ) -> io.NodeOutput:
+        single = {name: values[0] for name, values in lists.items()}
+        model, control, vae = single.pop("model"), single.pop("control_net", None), single.pop("vae", None)
+        recipe = Recipe(**single)
+        objective_of(model)  # before anything asks the model what only a UNet knows
+        examples = from_tensors(
+            model,
+            [latent for batch in latents for latent in batch["samples"]],
+            [hint for batch in hints for hint in as_rgb(batch, "hints").movedim(3, 1).cpu()],
+            [text for conditioning in positive for text in texts_of(conditioning)],
+            texts_of(empty[0])[0],
+        )
+        bar, shown = comfy.utils.ProgressBar(recipe.steps), [0.0]
+
+        def report() -> None:
+            due = time.monotonic() - shown[0] > PLOT_SECONDS
+            shown[0] = time.monotonic() if due else shown[0]
+            bar.update_absolute(len(session.losses), preview=("PNG", loss_plot(session.losses), 512) if due else None)
+
+        with torch.inference_mode(False), torch.enable_grad():
+            session = Session(model, examples, recipe, control, vae)
+            # Named for all that decides the result, so that only the same job finds this folder again.
+            name = digest([session.identity, recipe.steps])
+            session.run(Path(folder_paths.get_output_directory()) / "training" / name, report)
+        picture = torch.from_numpy(np.array(loss_plot(session.losses)))[None] / 255
+        return io.NodeOutput(session.control(), {"loss": session.losses}, ui=ui.PreviewImage(picture))
+
+
+NODES: list[type[io.ComfyNode]] = [ReinsTrainControl]
