@@ -60,11 +60,3 @@ class HostRunner(Runner):
     def forward(self, module: nn.Module, batch: Tensor) -> Tensor:
         memory_manager.throw_exception_if_processing_interrupted()
         return super().forward(module, batch)
-
-
-def show_text(text: str, node_id: str | None) -> None:
-    """Writes a line on a node in the browser. A node that is called directly has no id, and maybe no server."""
-    if node_id is not None:
-        from server import PromptServer
-
-        PromptServer.instance.send_progress_text(text, node_id)

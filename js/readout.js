@@ -1,4 +1,4 @@
-// Text on a node: what the loader found, or the name of a saved file.
+// Text on a node: what the loader found, a score, or the name of a saved file.
 
 import { ask } from "./ask.js";
 import { html } from "./dom.js";

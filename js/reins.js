@@ -20,6 +20,7 @@ const PANELS = {
   ReinsLoadPose: addFileButton,
   ReinsSaveControl: addResult,
   ReinsSavePose: addResult,
+  ReinsScoreControl: addResult,
 };
 
 /**

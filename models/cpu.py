@@ -9,31 +9,30 @@ from torch.nn import functional as F
 
 WIDE = 256  # channels, below which torch's own is as fast
 OUTPUTS_AT_ONCE = 160  # keeps the transformed weights in the cache
-# Winograd's F(m, 3) as (input, weight, output) matrices: Lavin and Gray, arXiv 1509.09308, section 4.
-# fmt: off
-WINOGRAD = {
-    2: (
-        [[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]],
-        [[1, 0, 0], [1 / 2, 1 / 2, 1 / 2], [1 / 2, -1 / 2, 1 / 2], [0, 0, 1]],
-        [[1, 1, 1, 0], [0, 1, -1, -1]],
-    ),
-    4: (
-        [[4, 0, -5, 0, 1, 0], [0, -4, -4, 1, 1, 0], [0, 4, -4, -1, 1, 0],
-         [0, -2, -1, 2, 1, 0], [0, 2, -1, -2, 1, 0], [0, 4, 0, -5, 0, 1]],
-        [[1 / 4, 0, 0], [-1 / 6, -1 / 6, -1 / 6], [-1 / 6, 1 / 6, -1 / 6],
-         [1 / 24, 1 / 12, 1 / 6], [1 / 24, -1 / 12, 1 / 6], [0, 0, 1]],
-        [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]],
-    ),
-}
-# fmt: on
+# Where Winograd's polynomials are evaluated, along with infinity. Values near 1 keep the rounding small.
+POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
+
+
+def toom_cook(block: int, size: int) -> list[Tensor]:
+    """Winograd's transforms of inputs, kernels and outputs along one axis (Lavin and Gray, arXiv 1509.09308)."""
+    points = torch.tensor(POINTS[: block + size - 2], dtype=torch.float64)
+
+    def evaluate(terms: int) -> Tensor:
+        return torch.cat([torch.vander(points, terms, increasing=True), torch.eye(terms)[-1:]])
+
+    matrices = (torch.linalg.inv(evaluate(block + size - 1)).T, evaluate(size), evaluate(block).T)
+    return [matrix.float().contiguous() for matrix in matrices]
 
 
 def winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """A 3x3 convolution in up to a quarter of the multiplications."""
+    """A 3x3 convolution in up to a quarter of the multiplications.
+
+    The weights are transformed on every call: kept, they would take four times the memory.
+    """
     batch, channels, height, width = x.shape
     # Larger tiles save more, but their weights cost more to transform, which only many pixels repay.
     m = 4 if batch * height * width >= 1024 else 2
-    into, weigh, back = (torch.kron(*[torch.tensor(rows, dtype=x.dtype)] * 2) for rows in WINOGRAD[m])
+    into, weigh, back = (torch.kron(matrix, matrix) for matrix in toom_cook(m, 3))
     tiles = (
         F.pad(x.movedim(1, 3), (0, 0, 1, 1 + -width % m, 1, 1 + -height % m)).unfold(1, m + 2, m).unfold(2, m + 2, m)
     )

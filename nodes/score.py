@@ -5,7 +5,7 @@ from statistics import fmean
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..host.annotating import HostRunner, show_text
+from ..host.annotating import HostRunner
 from .hints import number, preview
 
 METRICS = {
@@ -37,7 +37,6 @@ class ReinsScoreControl(io.ComfyNode):
                 io.Float.Output("score", tooltip="The mean over the batch."),
                 io.Image.Output("overlay", tooltip="Red where the result misses the hint; cyan for lines it adds."),
             ],
-            hidden=[io.Hidden.unique_id],
             is_output_node=True,
         )
 
@@ -48,8 +47,8 @@ class ReinsScoreControl(io.ComfyNode):
         runner = HostRunner()
         scores, overlays = score(hint, result, metric, tolerance, runner.device, runner.report)
         mean = fmean(scores)
-        show_text(f"{metric}: {mean:.4f}", cls.hidden.unique_id if cls.hidden else None)
-        return io.NodeOutput(mean, overlays, ui=preview(overlays).as_dict() | {"scores": scores})
+        shown = preview(overlays).as_dict() | {"scores": scores, "text": [f"{metric}: {mean:.4f}"]}
+        return io.NodeOutput(mean, overlays, ui=shown)
 
 
 NODES: list[type[io.ComfyNode]] = [ReinsScoreControl]

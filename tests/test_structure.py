@@ -10,7 +10,7 @@ BASE = {"errors", "limits", "pictures"}
 ALLOWED = {
     "pictures": BASE,
     "models": BASE,
-    "annotators": BASE,
+    "annotators": BASE | {"models"},
     "control": BASE | {"models"},
     "checkpoints": BASE | {"models"},
     "training": BASE | {"models"},

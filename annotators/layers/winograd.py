@@ -8,23 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Where the polynomials are evaluated, along with infinity. Values near 1 keep the rounding small.
-POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
+from ...models.cpu import toom_cook
+
 # Larger blocks save more arithmetic but enlarge the weights, so only layers up to this size get them.
 SMALL_PAIRS = 256 * 256
 # Blocks are taken a strip at a time: enough to fill a matrix product, few enough to stay in cache.
 STRIP_BLOCKS = 128
-
-
-def toom_cook(block: int, size: int) -> list[Tensor]:
-    """The transforms of inputs, kernels and outputs along one axis."""
-    points = torch.tensor(POINTS[: block + size - 2], dtype=torch.float64)
-
-    def evaluate(terms: int) -> Tensor:
-        return torch.cat([torch.vander(points, terms, increasing=True), torch.eye(terms)[-1:]])
-
-    matrices = (torch.linalg.inv(evaluate(block + size - 1)).T, evaluate(size), evaluate(block).T)
-    return [matrix.float().contiguous() for matrix in matrices]
 
 
 def _each(transform: Tensor, matrices: Tensor) -> Tensor:

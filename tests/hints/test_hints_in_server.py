@@ -28,6 +28,7 @@ def test_a_picture_becomes_hints_and_a_score(server, tmp_path):
     graph["score"] = node("ReinsScoreControl", hint=["ReinsHint", 0], result=["ReinsCanny", 0], metric="edge_f1")
     outputs = server.run(graph)
     assert outputs["score"]["scores"] == [1]
+    assert outputs["score"]["text"][0].endswith(": 1.0000")
     for name in hints:
         own, shown = (Image.open(server.file(outputs[key]["images"][0])) for key in (name, f"show {name}"))
         assert own.size == (128, 96) and own.tobytes() == shown.tobytes() and own.getbbox()
