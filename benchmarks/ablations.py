@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from PIL import Image
+from torch import nn
 
 from ..demo.train import FIRST_SEED
 from ..demo.trials import control, unseen
@@ -63,11 +64,9 @@ def main() -> None:
         session, model = Session(data.model, examples, replace(recipe, **settings)), trial.model
         if name == "random output layers":
             with seeded(0):
-                for layer_name, layer in session.job.network.named_modules():
-                    if layer_name.endswith((".0", ".14")) and layer_name.startswith(
-                        ("zero", "middle_block_out", "input_hint_block.14")
-                    ):
-                        layer.reset_parameters()  # type: ignore[operator]
+                for layer in session.job.network.modules():
+                    if isinstance(layer, nn.Conv2d) and not layer.weight.any():
+                        layer.reset_parameters()
         if name == "adapter into the decoder":
             session.job.ports, model = DECODER, into_decoder(model)  # type: ignore[assignment]
         curve: list[tuple[float, float]] = []

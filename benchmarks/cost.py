@@ -121,9 +121,10 @@ def run(case: Case, repeats: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="run.py bench cost", description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=f"any of: {', '.join(CASES)}")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--steps", type=int, help="for every case, in place of its own")
     parser.add_argument("--size", type=int, help="for every case, in place of its own")
+    parser.add_argument("--setting", default="", help="only the rows whose setting holds this word")
     args = parser.parse_args()
     print(f"On {comfy.model_management.get_torch_device()}, median of {args.repeats}.\n")
     print(
@@ -131,5 +132,6 @@ def main() -> None:
     )
     print("|---" * 7 + "|")
     for name in args.cases:
-        case = CASES[name]._replace(steps=args.steps or CASES[name].steps)
+        variants = {row: settings for row, settings in CASES[name].variants.items() if args.setting in row}
+        case = CASES[name]._replace(steps=args.steps or CASES[name].steps, variants=variants)
         run(case._replace(size=(args.size, args.size)) if args.size else case, args.repeats)

@@ -14,6 +14,8 @@ from ..host.tiling import tiled
 from ..pictures.resize import smooth
 from ..pictures.sheet import as_picture, sheet
 
+SAMPLER = "euler_ancestral"
+
 
 def picture(images: Tensor) -> Image.Image:
     return as_picture(images[0])
@@ -23,23 +25,23 @@ def halves(first: Trial, second: Trial) -> Tensor:
     """Two controls, each masked to its own half."""
     left = (torch.arange(128) < 64).float().expand(1, 128, 128)
     conds = apply(first.conds, control("controlnet"), first.hints, mask=left)
-    return first.draw(apply(conds, control("controlnet"), second.hints, mask=1 - left))
+    return first.draw(apply(conds, control("controlnet"), second.hints, mask=1 - left), sampler=SAMPLER)
 
 
-def upscaled(trial: Trial, factor: int, controlled: bool = True) -> Tensor:
+def upscaled(trial: Trial, factor: int) -> Tensor:
     """The demo has no tile model, so its edge model stands in: each tile follows its own part of the edges."""
     side = 128 * factor
     start = torch.stack([smooth(each.movedim(2, 0), side, side).movedim(0, 2) for each in trial.pictures])
-    conds = apply(trial.conds, control("controlnet"), trial.hints, float(controlled))
-    return trial.draw(conds, tiled(trial.model, 128, 48), start, steps=6, denoise=0.6)
+    conds = apply(trial.conds, control("controlnet"), trial.hints)
+    return trial.draw(conds, tiled(trial.model, 128, 48), start, steps=3, denoise=0.4)
 
 
 @torch.inference_mode()
 def main() -> None:
-    trial, other, folder = unseen([14]), unseen([21]), PACK / "docs" / "images"
+    trial, other, folder = unseen([35]), unseen([19]), PACK / "docs" / "images"
 
     def drawn(conds: Any = trial.conds, **settings: Any) -> Image.Image:
-        return picture(trial.draw(apply(conds, control("controlnet"), trial.hints, **settings)))
+        return picture(trial.draw(apply(conds, control("controlnet"), trial.hints, **settings), sampler=SAMPLER))
 
     top = (torch.arange(128) < 64).float()[None, :, None].expand(1, 128, 128)
     rows = [
@@ -49,8 +51,8 @@ def main() -> None:
             "control": drawn(),
             "mask: top half": drawn(mask=top),
         },
-        {"strength 0.5:": picture(trial.hints)}
-        | {mode: drawn(strength=0.5, mode=mode) for mode in ("balanced", "favor_prompt", "favor_control")},
+        {"the modes at strength 2:": picture(trial.hints)}
+        | {mode: drawn(strength=2.0, mode=mode) for mode in ("balanced", "favor_prompt", "favor_control")},
         {f"schedule {text}": drawn(schedule=text) for text in ("0:1, 0.3:0", "0.4:0, 0.8:1")}
         | {f"weights {text}": drawn(weights=text) for text in ("1, 0, 0, 0, 0", "0, 1, 1, 1, 1")},
         {"left half's hint": picture(trial.hints), "right half's hint": picture(other.hints)}

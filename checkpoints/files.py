@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import ReinsError
 
 Tensors = dict[str, Tensor]
-PASSES = 8
+PASSES = 6
 
 
 def _flatten(value: object, prefix: str = "", depth: int = 4) -> Iterator[tuple[str, Tensor]]:

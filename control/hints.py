@@ -9,6 +9,10 @@ from torch.nn import functional as F
 
 from .fitting import fit_hint, fit_mask
 from .store import Store
+from .tasks import SDXL_TASKS
+
+# A union model doing one of these takes its hint as the ControlNet of that kind does.
+TASK_KINDS: dict[int | None, str] = {SDXL_TASKS[kind]: kind for kind in ("tile", "inpaint")}
 
 
 class View(NamedTuple):
@@ -79,8 +83,9 @@ class Cutter:
         key = layer, piece.images[layer], piece.view.canvas
         canvas = self.canvases.get(key)
         if canvas is None:
-            image = self.pictures.hints[layer].images[piece.images[layer]]
-            canvas = fit_hint(image, rows * self.scale, columns * self.scale, self.fit, self.kind)
+            hint = self.pictures.hints[layer]
+            image, kind = hint.images[piece.images[layer]], TASK_KINDS.get(hint.task, self.kind)
+            canvas = fit_hint(image, rows * self.scale, columns * self.scale, self.fit, kind)
             if canvas.shape[1:] != (height, width):
                 self.canvases[key] = canvas  # other tiles or areas will want it
         return canvas[:, top : top + height, left : left + width]

@@ -11,7 +11,7 @@ from .store import Residuals, Store, stacked
 
 # How far a run moves, on the scale of `start_percent`, before the network runs again; and how many results are kept.
 # Two are extrapolated. Over a long gap that would amplify an ancestral sampler's fresh noise, so there one is held.
-RULES = {"fast": (0.07, 2), "fastest": (0.19, 1)}
+RULES = {"fast": (0.07, 2), "fastest": (0.22, 1)}
 
 
 @dataclass(eq=False)

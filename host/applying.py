@@ -23,6 +23,13 @@ from .networks import OwnNetwork
 Conditioning = list[list[Any]]
 
 
+class NoNegative:
+    """Apply's negative output when it was given none. Another Apply takes it; a sampler cannot."""
+
+    def __iter__(self) -> Iterator[Any]:
+        raise ReinsError("Apply Control's negative output is in use, but its negative input is not. Connect it.")
+
+
 def prepare(
     control_net: Any,
     images: Tensor,
@@ -84,13 +91,12 @@ def chain(head: Any) -> Iterator[Any]:
         head = head.previous_controlnet
 
 
-def attach(
-    controls: list[Control], positive: Conditioning, negative: Conditioning | None, fuse_union: bool = False
-) -> tuple[Conditioning, Conditioning]:
+def attach(controls: list[Control], positive: Conditioning, negative: Any, fuse_union: bool = False) -> tuple[Any, Any]:
     """New conditioning with the controls added. With no negative, the sampler passes them on to its own."""
+    negative = None if isinstance(negative, NoNegative) else negative
     controls = [control for control in controls if control.strength]
     if not controls:
-        return positive, negative or []
+        return positive, NoNegative() if negative is None else negative
     controls = fuse_unions(controls) if fuse_union else controls
     sided = any(conditional_only(c.settings, c.source.kind) or c.settings.speed != "exact" for c in controls)
     areas = any("area" in entry or entry.get("set_area_to_bounds") for _, entry in positive + (negative or []))
@@ -117,4 +123,4 @@ def attach(
             out.append([embedding, entry])
         return out
 
-    return side(positive, True), side(negative or [], False)
+    return side(positive, True), NoNegative() if negative is None else side(negative, False)

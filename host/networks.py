@@ -9,6 +9,7 @@ import comfy.ldm.modules.attention
 import comfy.model_management as memory
 import comfy.model_patcher
 import comfy.ops
+import numpy as np
 import torch
 
 from ..checkpoints.files import Tensors
@@ -71,6 +72,16 @@ def storage_dtype(config: Config, stored: torch.dtype) -> torch.dtype:
     return stored if isinstance(config, AdapterConfig) else memory.unet_dtype(model_params=-1, weight_dtype=stored)
 
 
+def _copy(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+    if device.type != "cpu" or tensor.numel() < 2**20:
+        return tensor.to(device, dtype, copy=True)
+    # Page faults are most of a load's time. NumPy asks Linux for huge pages, and torch does not.
+    size = tensor.numel() * dtype.itemsize
+    block = np.empty(size + 64, np.uint8)
+    aligned = block[-block.ctypes.data % 64 :][:size]
+    return torch.from_numpy(aligned).view(dtype).view(tensor.shape).copy_(tensor)
+
+
 def build(config: Config, kind: str, tensors: Stream, dtype: torch.dtype) -> OwnNetwork:
     """Copy the tensors, one at a time, into a network whose weights are of `dtype`."""
     device, offload = memory.get_torch_device(), memory.unet_offload_device()
@@ -81,5 +92,5 @@ def build(config: Config, kind: str, tensors: Stream, dtype: torch.dtype) -> Own
     attention = partial(comfy.ldm.modules.attention.optimized_attention, attn_precision=precision)
     ops = with_cpu_convolutions(comfy.ops.pick_operations(dtype, compute))
     network = skeleton(config, Layers(ops, attention, dtype))
-    network.load_state_dict({name: tensor.to(offload, dtype, copy=True) for name, tensor in tensors}, assign=True)
+    network.load_state_dict({name: _copy(tensor, offload, dtype) for name, tensor in tensors}, assign=True)
     return OwnNetwork(comfy.model_patcher.CoreModelPatcher(network, device, offload), config, kind, compute)

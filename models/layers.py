@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -40,3 +41,12 @@ class Layers:
 
 
 PLAIN = Layers()
+# For when only names and shapes are wanted: initialising takes most of the time of building.
+UNSET = Layers(
+    SimpleNamespace(
+        **{
+            layer.__name__: type(layer.__name__, (layer,), {"reset_parameters": lambda _: None})
+            for layer in (nn.Conv2d, nn.Linear, nn.GroupNorm, nn.LayerNorm)
+        }
+    )
+)

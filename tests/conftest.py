@@ -1,5 +1,6 @@
 """Every test runs in the real ComfyUI, on the CPU, with the pack imported as `reins`."""
 
+import os
 import runpy
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import settings
 from safetensors.torch import save_file
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are small, so the cores go to test processes
 launcher = runpy.run_path(str(Path(__file__).resolve().parents[1] / "run.py"))
 launcher["import_pack"]()
 

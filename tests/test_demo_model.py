@@ -10,6 +10,7 @@ from reins.demo.trials import control, psnr, unseen
 from reins.harness.sampling import apply
 from reins.pictures.resize import smooth
 from safetensors.torch import load_file
+from torch.nn import functional as F
 
 
 def test_control_steers_fifty_unseen_drawings():
@@ -47,10 +48,11 @@ def test_upscaling_in_tiles_follows_the_picture_and_leaves_no_seam(factor):
     result = upscaled(trial, factor)
     enlarged = smooth(trial.pictures[0].movedim(2, 0), *result.shape[1:3]).movedim(0, 2)[None]
     assert shape_iou(result, enlarged) > 0.9
-    # Tiles start every 64 px. Across those lines the picture changes no more than across other latent cells' edges.
+    # Tiles start every 64 px. On the plain ground, the step across those lines is under one 8-bit level.
+    ground = F.avg_pool2d((enlarged.amax(3) > 0.4).float(), 17, 1, 8) == 0
     for axis in (1, 2):
-        steps = result.diff(dim=axis).abs().amax(3)[0].clamp(max=0.1).mean(2 - axis)
-        assert steps[63::64].mean() < 1.5 * steps[7::8].mean()
+        steps = result.diff(dim=axis).abs().amax(3).movedim(axis, 0)[63::64]
+        assert steps[ground.movedim(axis, 0)[63:-1:64]].mean() < 1 / 255
 
 
 def test_the_speeds_stay_close_to_exact():

@@ -1,11 +1,12 @@
 """Final latents against the host's own loader and Apply node."""
 
 import kit
-import nodes
 import pytest
 import torch
 from kit import agree, apply, hint, host_apply, prompts, sample, scaled, unet
 from reins.nodes.apply import ReinsApplyStack, ReinsControl
+
+import nodes
 
 FAMILIES = ["SD1.5", "SD2", "SDXL"]
 
@@ -82,7 +83,9 @@ def test_modes_under_dual_cfg(mode, architecture, ours, hosts):
 def test_a_negative_that_bypasses_apply(mode, ours):
     positive, negative = prompts()
     alone, none = apply((positive, None), ours(), mode=mode)
-    assert none == []
+    alone, none = apply((alone, none), ours("adapter"), strength=0.0)
+    with pytest.raises(ValueError, match="its negative input is not"):
+        sample(unet(), (alone, none))
     expected = sample(unet(), apply((positive, negative), ours(), mode=mode))
     agree(sample(unet(), (alone, negative)), expected, sample(unet(), (positive, negative)))
 

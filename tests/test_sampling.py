@@ -111,7 +111,7 @@ def test_an_area_gets_its_own_part_of_the_hint(negative_applied, control, archit
     results = [
         sample(unet(), conds, size=(8, 16))
         for conds in (
-            (ours[0], ours[1] or negative),
+            (ours[0], ours[1] if negative_applied else negative),
             (parts[0] + parts[1], whole[1] if negative_applied else negative),
             whole,
         )

@@ -97,7 +97,7 @@ def test_a_stack_is_a_chain(ready):
 
 def test_sampler_custom_with_one_conditioning(ready):
     graph = job()
-    graph["sampler"]["inputs"]["cfg"] = 1.0
+    graph["sampler"]["inputs"] |= {"cfg": 1.0, "sampler_name": "euler"}
     expected = pixels(ready, graph)
     del graph["apply 0"]["inputs"]["negative"]
     graph |= {

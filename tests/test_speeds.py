@@ -14,7 +14,7 @@ def rows_computed(control, conds, model=None, **more):
     return rows
 
 
-@pytest.mark.parametrize(("speed", "rows"), [("exact", 40), ("fast", 11), ("fastest", 6)])
+@pytest.mark.parametrize(("speed", "rows"), [("exact", 40), ("fast", 11), ("fastest", 5)])
 def test_rows_in_twenty_steps(speed, rows, ours):
     assert sum(rows_computed(ours(), apply(prompts(), ours(), speed=speed), steps=20)) == rows
 
@@ -24,7 +24,7 @@ def test_reuse_follows_the_noise_level_and_not_the_count_of_calls(speed, ours):
     conds = apply(prompts(), ours(), speed=speed)
     assert len(rows_computed(ours(), conds, steps=4)) == 4
     few, many = (len(rows_computed(ours(), conds, steps=steps)) for steps in (20, 60))
-    assert many <= few + 2
+    assert many <= few + 3
 
 
 def test_a_negative_that_has_several_positives_keeps_its_own(ours):
@@ -54,4 +54,4 @@ def test_frames_and_their_masks_never_get_each_others_residuals(ours):
 
 def test_each_tile_has_its_own(ours):
     conds = apply(prompts(), ours(), speed="fastest")
-    assert sum(rows_computed(ours(), conds, tiled(unet(), 64, 16), size=(8, 14), steps=20)) == 2 * 6
+    assert sum(rows_computed(ours(), conds, tiled(unet(), 64, 16), size=(8, 14), steps=20)) == 2 * 5
