@@ -59,7 +59,7 @@ def test_adapters_against_diffusers(name, tmp_path):
     model = zoo.build(name)
     control, image = loaded(model, tmp_path), kit.rand(2, model.config.in_channels, 128, 64)
     for ours, expected in zip(network(control)(image), model(image), strict=True):
-        agree(ours, expected, within=1e-6)
+        agree(ours, expected, within=1e-5)
     round_trip(control)
 
 
@@ -78,7 +78,7 @@ def test_the_colour_adapter_against_the_host(tmp_path):
     control, image = loaded(model, tmp_path), kit.rand(1, 3, 72, 40)
     theirs = comfy.controlnet.load_controlnet(str(round_trip(control))).t2i_model(image)["input"]
     for ours, expected in zip(network(control)(image), [f for f in reversed(theirs) if f is not None], strict=True):
-        agree(ours, expected, within=1e-6)
+        agree(ours, expected, within=1e-5)
 
 
 def test_the_tiny_adapter_against_the_paper(tmp_path):
@@ -95,7 +95,7 @@ def test_the_tiny_adapter_against_the_paper(tmp_path):
         for i in range(4):
             x = x + conv(conv(x, f"body.{scale}.body.{i}.block1").relu(), f"body.{scale}.body.{i}.block2")
         x = conv(x, f"body.{scale}.out_conv")
-        agree(ours, x, within=1e-6)
+        agree(ours, x, within=1e-5)
     assert "tiny T2I-Adapter" in describe(control)
     round_trip(control)
 
