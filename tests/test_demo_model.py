@@ -37,7 +37,10 @@ def test_two_masked_controls_each_steer_their_own_half():
     first, second = unseen(range(6)), unseen(range(6, 12))
     result = halves(first, second)
     for part, own, other in ((slice(0, 56), first, second), (slice(72, 128), second, first)):
-        followed, ignored = (shape_iou(result[:, :, part], each.pictures[:, :, part]).mean() for each in (own, other))
+        # Pooled over the batch, since some drawings have next to nothing in one half.
+        drawn, *wanted = (images[:, :, part].flatten(0, 1)[None] for images in (result, own.pictures, other.pictures))
+        followed, ignored = (shape_iou(drawn, each).item() for each in wanted)
+        print(f"own hint {followed:.3f}, the other's {ignored:.3f}")
         assert followed > 0.8
         assert ignored < 0.4
 
