@@ -12,12 +12,12 @@ from .hints import View
 
 
 class Prints(NamedTuple):
-    """Equal numbers stand for equal tensors."""
+    """Equal numbers stand for equal tensors, and 0 for a tensor of zeros."""
 
-    sigma: float
-    latent: int
-    text: int
-    vector: int
+    sigma: float = 0.0
+    latent: int = 0
+    text: int = 0
+    vector: int = 0
 
 
 class Row(NamedTuple):
@@ -25,9 +25,10 @@ class Row(NamedTuple):
     picture: int  # which hint it takes: its frame's, unless another pack has cut one for each row
     view: View
     positive: bool
-    prompt: Hashable  # which conditioning it belongs to
+    slot: int  # its conditioning's place in the guider's list
+    prompt: Hashable  # which of that conditioning's entries it belongs to
     place: Hashable | None  # rows of one frame and place have the same latent; None if that is not known
-    prints: Prints | None = None
+    prints: Prints = Prints()  # until they are read
 
 
 @dataclass(frozen=True)

@@ -32,14 +32,8 @@ def _joined(rows: list[Batch]) -> Batch:
     return Batch(torch.cat([r.x for r in rows]), torch.cat([r.sigma for r in rows]), cond, [r.rows[0] for r in rows])
 
 
-def _latent(single: Batch) -> int | None:
-    prints = single.rows[0].prints
-    return prints.latent if prints else None
-
-
 def _with_latent(prompt: Batch, latent: Batch) -> Batch:
     own, other = prompt.rows[0], latent.rows[0].prints
-    assert own.prints and other
     row = own._replace(prints=own.prints._replace(sigma=other.sigma, latent=other.latent))
     return Batch(latent.x, latent.sigma, prompt.cond, [row])
 
@@ -58,7 +52,7 @@ class Reuser:
         earlier = [track for track in self.positives.get(spot, []) if track.born != percent]
         if not row.positive and row.place is not None and len(earlier) == 1:
             return earlier[0]
-        key = spot, row.prompt, row.positive
+        key = spot, row.slot, row.prompt, row.positive
         if key not in self.tracks:
             self.tracks[key] = Track(single, percent)
             if row.positive:
@@ -68,7 +62,7 @@ class Reuser:
 
     def _due(self, track: Track, single: Batch, percent: float) -> bool:
         if track.ran[:1] == [percent]:
-            return _latent(single) != track.latent  # a two-evaluation sampler has corrected its guess
+            return single.rows[0].prints.latent != track.latent  # a two-evaluation sampler has corrected its guess
         return not track.ran or abs(percent - track.ran[0]) >= self.gap
 
     def _refresh(self, due: dict[Track, Batch], percent: float) -> None:
@@ -76,7 +70,7 @@ class Reuser:
         for track in due:
             shapes = tuple((name, getattr(value, "shape", None)) for name, value in track.row.cond.items())
             alike.setdefault(shapes, []).append(track)
-            track.latent = _latent(due[track])
+            track.latent = due[track].rows[0].prints.latent
             if track.ran[:1] != [percent]:
                 track.ran = [percent, *track.ran][: self.kept]
                 if len(track.ran) > 1:

@@ -13,6 +13,7 @@ from .hints import Cutter, Pictures
 from .reuse import Reuser
 from .runners import Runner
 from .settings import Settings
+from .sides import Sides
 from .store import Residuals
 from .weighting import residual_weights, scheduled, weigh
 
@@ -31,6 +32,8 @@ class Run:
         self.cutter, self.clock = cutter, clock
         self.constant = isinstance(config, AdapterConfig)
         self.reuser = None if settings.speed == "exact" or self.constant else Reuser(runner, settings.speed)
+        self.sides = Sides() if self.reuser or conditional_only(settings, cutter.kind) else None
+        self.weights: tuple[float, ...] = ()  # some controls' residuals can be counted only once they have run
         self.highest, self.lowest = map(clock.percent_to_sigma, (settings.start_percent, settings.end_percent))
 
     def with_row_pictures(self, batch: Batch, pictures: Pictures) -> Batch:
@@ -62,23 +65,27 @@ class Run:
     def residuals(self, batch: Batch, read: Callable[[], list[Prints]]) -> Residuals | None:
         """What to add for this call, or None. `read` waits for the device, so it is called only where needed."""
         factor = self._factor(read)
-        gains = {i: g for i, row in enumerate(batch.rows) if isinstance(g := self._gain(row), Tensor) or g}
-        if not factor or not gains:
+        if not factor:
             return None
-        if not self.constant:
+        if self.sides or not self.constant:
             batch = replace(batch, rows=[row._replace(prints=p) for row, p in zip(batch.rows, read(), strict=True)])
+        batch = self.sides(batch) if self.sides else batch
+        gains = {i: g for i, row in enumerate(batch.rows) if isinstance(g := self._gain(row), Tensor) or g}
+        if not gains:
+            return None
         acting = batch.select(list(gains))
         residuals = self.reuser(acting, self.clock.percent(read()[0].sigma)) if self.reuser else self.runner(acting)
 
         gain = None
         if any(isinstance(g, Tensor) or g != 1 for g in gains.values()):
             maps = [g if isinstance(g, Tensor) else torch.full((1, 1, 1), g) for g in gains.values()]
-            gain = torch.stack(maps).to(batch.x.device)
+            gain = torch.stack(maps)
         index = indexer(list(gains), batch.x.device)
         # A transformer's control hands one tensor to several blocks; weighing it once keeps it one.
         names = [id(residual) for residual in residuals]
         weighed: dict[tuple[int, float], Tensor] = {}
-        for i, weight in enumerate(residual_weights(self.settings, self.config or len(residuals))):
+        self.weights = self.weights or residual_weights(self.settings, self.config or len(residuals))
+        for i, weight in enumerate(self.weights):
             residual, residuals[i] = residuals[i], None
             if residual is None or not weight:
                 continue

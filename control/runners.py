@@ -88,7 +88,7 @@ class ControlNetRunner:
 
     def __call__(self, batch: Batch) -> Residuals:
         device, config = batch.x.device, self.network.config
-        prints = [row.prints for row in batch.rows if row.prints]
+        prints = [row.prints for row in batch.rows]
         pieces = [self.cutter.piece(row.picture, row.view) for row in batch.rows]
         # A stem is all that a row brings but its text. Equal stems share the layers before the first
         # cross-attention, and rows that are equal altogether are computed once.

@@ -44,10 +44,10 @@ def scheduled(points: tuple[tuple[float, float], ...], percent: float) -> float:
 
 def _on_grid(mask: Tensor, residual: Tensor) -> Tensor:
     """A mask of the latent's size, in the shape of a UNet's feature map or of a transformer's tokens."""
+    if mask.shape[2:] == (1, 1):
+        return mask.view(-1, *[1] * (residual.ndim - 1))
     if residual.ndim == 4:
         return F.adaptive_avg_pool2d(mask, (residual.shape[2], residual.shape[3]))
-    if mask.shape[2:] == (1, 1):
-        return mask[:, 0]
     tokens = F.avg_pool2d(mask, 2, ceil_mode=True).flatten(1)  # one token to a 2x2 patch
     if tokens.shape[1] != residual.shape[1]:
         raise ReinsError("This control's tokens are not 2x2 patches of the latent, so it takes no `mask`. Remove it.")
@@ -55,9 +55,12 @@ def _on_grid(mask: Tensor, residual: Tensor) -> Tensor:
 
 
 def weigh(residual: Tensor, factor: float, gain: Tensor | None, pooled: bool) -> Tensor:
-    """`gain` is (rows, 1, height, width), or (rows, 1, 1, 1). The residual may be cached, so it is never changed."""
+    """`gain` is (rows, 1, height, width), or (rows, 1, 1, 1). The residual may be cached, so it is never changed.
+
+    The gain is on the CPU, since Apple's GPUs pool only by whole factors.
+    """
     if pooled and residual.ndim == 4:
         residual = residual.mean((2, 3), keepdim=True).expand_as(residual)
     if gain is not None:
-        return residual * (_on_grid(gain, residual) * factor).to(residual.dtype)
+        return residual * (_on_grid(gain, residual) * factor).to(residual)
     return residual if factor == 1 else residual * factor

@@ -43,11 +43,11 @@ def batch_of(
     for chunk in range(len(x) // len(frames)):
         # Tiled Diffusion repeats the chunks for each of its tiles.
         mark = marks[chunk % len(marks)] if marks else None
-        prompt = [ids[chunk % len(ids)] for ids in (prompts, slots) if ids]
+        slot, prompt = (ids[chunk % len(ids)] if ids else 0 for ids in (slots, prompts))
         view = _view((x.shape[-2], x.shape[-1]), mark, options.get(TILE), areas_on_canvas)
         # Conditioning that bypassed Apply has no mark, and got the control as a negative.
         positive, place = (mark.positive, mark.area) if mark else (False, None)
-        rows += [Row(frame, frame, view, positive, tuple(prompt), place) for frame in frames]
+        rows += [Row(frame, frame, view, positive, slot, prompt, place) for frame in frames]
     return Batch(x, sigma, dict(cond, transformer_options=options), rows)
 
 

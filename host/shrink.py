@@ -27,7 +27,7 @@ def _through_patches(
         if residual is None:
             return h
         if residual.shape[2:] != h.shape[2:]:
-            residual = F.interpolate(residual, h.shape[2:], mode="area")
+            residual = F.interpolate(residual, h.shape[2:], mode="bilinear")  # "area" fails on Apple's GPUs
         return h.add_(residual)
 
     ours = {

@@ -15,6 +15,8 @@ from reins.nodes.apply import ReinsApplyStack, ReinsControl
 from test_rebasing import with_lora
 from torch.nn import functional as F
 
+from nodes import ConditioningZeroOut
+
 
 @pytest.fixture(params=["ours", "hosts"])
 def control(request, architecture):
@@ -251,3 +253,32 @@ def test_beside_other_features(model, more, architecture, ours, hosts):
 def test_strength_zero_is_no_control(ours):
     for attach in (apply, host_apply):
         assert torch.equal(sample(unet(), attach(prompts(), ours(), strength=0.0)), sample(unet(), prompts()))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "settings", "dual", "batched"),
+    [
+        ("controlnet", {"mode": "favor_control"}, False, False),
+        ("controlnet", {"speed": "fastest"}, False, True),
+        ("adapter", {"mode": "favor_control"}, True, True),
+        ("adapter", {"mode": "favor_control"}, True, False),
+    ],
+    ids=str,
+)
+def test_a_negative_zeroed_from_applys_output_is_a_negative(architecture, settings, dual, batched, ours):
+    def result(positive, negative):
+        model = unet() if batched else kit.short_of_memory(unet())
+        return sample(model, (positive, *[kit.prompt(2)] * dual, negative))
+
+    (zeroed,) = ConditioningZeroOut().zero_out(kit.prompt(0))
+    positive, negative = apply((kit.prompt(0), zeroed), ours(architecture), **settings)
+    derived = result(positive, *ConditioningZeroOut().zero_out(positive))
+    agree(derived, result(positive, negative), result(kit.prompt(0), zeroed))
+
+
+def test_a_zeroed_positive_is_still_the_positive(ours, hosts):
+    (zeroed,) = ConditioningZeroOut().zero_out(kit.prompt(0))
+    positive, negative = apply(prompts(), ours(), mode="favor_control")
+    oracle = scaled(host_apply((zeroed, zeroed), hosts()), lambda i, r, _: r * 0.825 ** (12 - i))[0], kit.prompt(1)
+    after = *ConditioningZeroOut().zero_out(positive), negative
+    agree(*(sample(unet(), conds) for conds in (after, oracle, (zeroed, kit.prompt(1)))))
