@@ -16,7 +16,7 @@ from ..control.run import Run
 from ..control.settings import Settings
 from ..control.weighting import residual_weights
 from ..models.ports import Ports, Routed, add, route
-from ..pictures.check import as_rgb
+from ..pictures.check import as_hints
 from .calls import batch_of, frames_of, prints_of
 from .families import check_family
 from .foreign import ForeignNetwork
@@ -71,7 +71,7 @@ class Control(comfy.controlnet.ControlBase):
         """What the host's Apply nodes call. They mark no guidance side, which a shuffle model needs."""
         if self.source.kind == "shuffle":
             self.extra_hooks = marking_hooks()
-        hint = Hint(as_rgb(cond_hint.movedim(1, -1)).movedim(-1, 1).cpu(), self.chosen_task())
+        hint = Hint(as_hints(cond_hint.movedim(1, -1)), self.chosen_task())
         return self.configure(Settings(strength, *timestep_percent_range), Pictures((hint,)))
 
     def copy(self) -> "Control":

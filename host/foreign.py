@@ -56,6 +56,16 @@ def config_of(control: Any) -> Config | None:
     return layout.config if layout else None
 
 
+class OneByOne:
+    """A VAE that encodes each hint alone. A video VAE, such as Qwen's, takes a batch for the frames of one video."""
+
+    def __init__(self, vae: Any) -> None:
+        self.vae, self.spacial_compression_encode = vae, vae.spacial_compression_encode
+
+    def encode(self, pixels: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self.vae.encode(picture[None]) for picture in pixels])
+
+
 @dataclass(frozen=True, eq=False)
 class ForeignNetwork:
     control: Any  # never run or changed: each run works on a copy
@@ -108,7 +118,7 @@ class ForeignNetwork:
         self, model: Any, cutter: Cutter, wanted: tuple[bool, ...], strength: float
     ) -> tuple[Runner, Ports, float]:
         # It applies the strength itself: for some, such as Qwen's Fun models, that is not a plain factor.
-        control = self.control.copy().set_cond_hint(None, strength, vae=self.vae)
+        control = self.control.copy().set_cond_hint(None, strength, vae=self.vae and OneByOne(self.vae))
         control.global_average_pooling = False
         if (task := cutter.pictures.hints[0].task) is not None:
             control.set_extra_arg("control_type", [task])
@@ -131,6 +141,7 @@ class ForeignRunner:
         store.use([pieces], device)
         control.cond_hint = store.entries[pieces][0] if pieces in store else None
         control.control_input = None  # an adapter's features
+        # Given even beside an encoded hint, since a control encodes again whenever it doubts the size.
         hints = union_holes(torch.stack([self.cutter.cut(p) for p in pieces]), self.cutter.pictures.hints[0].task)
         if control.concat_mask:
             known = (~holes_in(hints)).float()

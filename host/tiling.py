@@ -13,6 +13,7 @@ from ..control.hints import View
 from ..control.settings import Settings
 from ..control.tiles import blend_weights, tiles
 from ..errors import ReinsError
+from ..pictures.check import as_hints
 from .applying import prepare
 from .calls import TILE
 from .control import Control
@@ -72,9 +73,10 @@ def _ours(control: Any, done: dict[Any, Control]) -> Control | None:
             own = control.copy()
         elif isinstance(control, comfy.controlnet.ControlNet | comfy.controlnet.T2IAdapter):
             # An inpainting control's extra channel is 1 where the picture is kept.
-            holes = [1 - kept for kept in control.extra_concat_orig if kept.min() < 0.5]
+            holes = [1 - kept.float().cpu() for kept in control.extra_concat_orig if kept.min() < 0.5]
             settings = Settings(control.strength, *control.timestep_percent_range)
-            own = prepare(control, control.cond_hint_original, settings, None, next(iter(holes), None), vae=control.vae)
+            images = as_hints(control.cond_hint_original.movedim(1, 3))
+            own = prepare(control, images, settings, None, next(iter(holes), None), vae=control.vae)
         else:
             raise ReinsError(f"A {type(control).__name__} cannot be cut into tiles. Remove it, or sample untiled.")
         done[control] = own.set_previous_controlnet(_ours(control.previous_controlnet, done))

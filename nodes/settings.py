@@ -10,7 +10,7 @@ from ..control.settings import FITS, MODES, SPEEDS, Settings
 from ..control.tasks import CONTROL_TYPES
 from ..host.applying import prepare
 from ..host.control import Control
-from ..pictures.check import as_mask, as_rgb
+from ..pictures.check import as_hints, as_mask
 
 
 def fit_input(advanced: bool) -> io.Input:
@@ -103,7 +103,6 @@ def control_from(
         batch_strengths=typed.numbers("batch_strengths", batch_strengths),
         **plain,
     )
-    where, holes = (
-        m if m is None else as_mask(m, n).cpu() for m, n in ((mask, "mask"), (inpaint_mask, "inpaint_mask"))
-    )
-    return prepare(control_net, as_rgb(image).movedim(3, 1).cpu(), settings, where, holes, control_type, vae)
+    where = None if mask is None else as_mask(mask, "mask")
+    holes = None if inpaint_mask is None else as_mask(inpaint_mask, "inpaint_mask")
+    return prepare(control_net, as_hints(image), settings, where, holes, control_type, vae)

@@ -14,7 +14,7 @@ from comfy_api.latest import io, ui
 from ..host.datasets import digest, from_tensors, texts_of
 from ..host.frozen import objective_of
 from ..host.training import Session, loss_plot
-from ..pictures.check import as_rgb
+from ..pictures.check import as_hints
 from ..training.recipe import Recipe
 
 PLAIN = ("steps", "architecture", "learning_rate", "batch_size", "seed")
@@ -43,7 +43,7 @@ class ReinsTrainControl(io.ComfyNode):
             display_name="Train Control (Reins)",
             category="Reins",
             description="Trains a ControlNet or a T2I-Adapter on pictures and their hints. "
-            "Queued again after a cancel, it goes on from where it stopped.",
+            "Queued again after a cancel, or with more steps, it goes on from where it stopped.",
             search_aliases=["train controlnet", "train t2i adapter", "fine-tune controlnet"],
             is_input_list=True,  # pictures of several sizes come as a list
             inputs=[
@@ -74,7 +74,7 @@ class ReinsTrainControl(io.ComfyNode):
         examples = from_tensors(
             model,
             [latent for batch in latents for latent in batch["samples"]],
-            [hint for batch in hints for hint in as_rgb(batch, "hints").movedim(3, 1).cpu()],
+            [hint for batch in hints for hint in as_hints(batch, "hints")],
             [text for conditioning in positive for text in texts_of(conditioning)],
             texts_of(empty[0])[0],
         )
@@ -87,9 +87,10 @@ class ReinsTrainControl(io.ComfyNode):
 
         with torch.inference_mode(False), torch.enable_grad():
             session = Session(model, examples, recipe, control, vae)
-            # Named for all that decides the result, so that only the same job finds this folder again.
-            name = digest([session.identity, recipe.steps])
-            session.run(Path(folder_paths.get_output_directory()) / "training" / name, report)
+            runs = Path(folder_paths.get_output_directory()) / "training"
+            # Named for all that decides the result, so that no other job writes over it.
+            folder = runs / digest([session.identity, recipe.steps])
+            session.run(folder, report, session.furthest(runs.glob("*/checkpoint")))
         picture = torch.from_numpy(np.array(loss_plot(session.losses)))[None] / 255
         return io.NodeOutput(session.control(), {"loss": session.losses}, ui=ui.PreviewImage(picture))
 

@@ -37,8 +37,13 @@ def as_rgb(image: Tensor, name: str = "image") -> Tensor:
     return image.expand(-1, -1, -1, 3)
 
 
+def as_hints(image: Tensor, name: str = "image") -> Tensor:
+    """An IMAGE as controls keep it: RGB, BCHW and on the CPU, wherever and in whatever precision the host made it."""
+    return as_rgb(image.cpu(), name).movedim(3, 1)
+
+
 def as_mask(mask: Tensor, name: str) -> Tensor:
-    """(batch, 1, height, width), from 0 to 1."""
+    """(batch, 1, height, width) on the CPU, from 0 to 1."""
     if mask.ndim == 4 and 1 in (mask.shape[1], mask.shape[3]):
         mask = mask[:, 0] if mask.shape[1] == 1 else mask[..., 0]
     if mask.ndim == 2:
@@ -46,6 +51,6 @@ def as_mask(mask: Tensor, name: str) -> Tensor:
     if mask.ndim != 3:
         raise ReinsError(f"`{name}` has the shape {tuple(mask.shape)}. Connect a MASK: (batch, height, width).")
     check_size(name, *mask.shape)
-    mask = mask.detach().float()
+    mask = mask.detach().float().cpu()
     _check_values(mask, name)
     return mask.clamp(0, 1)[:, None]

@@ -77,6 +77,13 @@ def test_the_unet_and_its_memory_estimate_see_only_a_tile(ours, monkeypatch):
     assert (sizes, len(encoded)) == ({(8, 8)}, 6)
 
 
+def test_the_hosts_control_with_a_half_precision_hint(hosts):
+    """As `--fp16-intermediates` makes it."""
+    image = hint(1, 50, 50).half()
+    results = host_apply(prompts(), hosts(), image), apply(prompts(), hosts(), image), prompts()
+    agree(*(sample(tiled(unet()), conds, steps=1) for conds in results))
+
+
 def test_too_much_overlap():
     with pytest.raises(ReinsError, match="more than half"):
         tiled(unet(), 64, 40)

@@ -35,14 +35,14 @@ def small_vae():
 
 
 class VideoVae:
-    """Qwen's latents have a time axis; its own VAE is too large for a test."""
+    """As the host runs Qwen's, which is too large for a test: a batch is one video, four frames to a latent."""
 
     def __init__(self):
         self.vae = small_vae()
         self.spacial_compression_encode = self.vae.spacial_compression_encode
 
     def encode(self, pixels):
-        return self.vae.encode(pixels)[:, :, None]
+        return self.vae.encode(pixels)[::4].movedim(0, 1)[None]
 
 
 def flux(folder, **changes):
@@ -105,7 +105,7 @@ def each_residual(conds, change):
 
 def test_agrees_with_the_host(rig):
     _, control, vae, run = rig
-    expected = run(host_apply(CONDS, control, hint(2), 0.7, vae=vae), frames=2)
+    expected = torch.stack([run(host_apply(CONDS, control, hint(2)[[i]], 0.7, vae=vae), frames=2)[i] for i in (0, 1)])
     agree(run(apply(CONDS, control, hint(2), 0.7, vae=vae), frames=2), expected, run(CONDS, frames=2))
 
 
