@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
@@ -13,7 +14,7 @@ import comfy.sample
 import torch
 from PIL import Image
 
-from ..checkpoints.files import TensorFile
+from ..checkpoints.files import TensorFile, Tensors
 from ..checkpoints.notes import metadata_for
 from ..checkpoints.save import host_names, save_over
 from ..control.settings import Settings
@@ -58,6 +59,12 @@ def _starting_network(model: Any, recipe: Recipe, control: Any) -> tuple[Network
         return new_adapter(replace(adapter_for(unet), **ADAPTER_SIZES[recipe.adapter_size])), "standard"  # type: ignore[arg-type]
 
 
+def _clear_device() -> None:
+    """Training keeps its own UNet, gradients and optimiser there, which the host's memory manager does not know."""
+    if memory.get_torch_device().type != "cpu":
+        memory.unload_all_models()
+
+
 def loss_plot(losses: list[float]) -> Image.Image:
     """Each point is a mean of steps: one step's loss mostly shows which timesteps it drew."""
     span = max(1, len(losses) // 100)
@@ -77,8 +84,7 @@ class Session:
             s % cell for shape in examples.shapes for s in shape[1:]
         ):
             raise ReinsError("An SDXL adapter trains on pictures whose sides are multiples of 16. Crop or scale them.")
-        if device.type != "cpu":
-            memory.unload_all_models()  # training keeps its own UNet, gradients and optimiser there
+        _clear_device()
         weight = unet_weights(model)
         # The first values of every weight: enough to tell models and starting points apart.
         base = (
@@ -92,15 +98,18 @@ class Session:
         }
         unet = frozen_unet(model, precision, recipe.checkpointing)
         self.job = Job(unet, network.to(device), objective, examples, recipe, precision)
-        self.losses = self.job.loop.losses
-        self.sheet: Image.Image | None = None
+
+    @property
+    def losses(self) -> list[float]:
+        return self.job.loop.losses
 
     def control(self) -> Control:
         """A copy of the network as it is now."""
         tensors = self.job.network.state_dict().items()
         return Control(build(self.config, self.kind, tensors, storage_dtype(self.config, torch.float32)))
 
-    def _resume(self, path: Path) -> None:
+    def _opened(self, path: Path) -> Tensors:
+        """A checkpoint's state, if this run can go on from it."""
         file = TensorFile(path)
         if file.metadata.get("format") != FORMAT:
             raise ReinsError(
@@ -114,8 +123,15 @@ class Session:
             )
         if len(file.tensors["losses"]) > self.recipe.steps:
             raise ReinsError(f"{path} is already at step {len(file.tensors['losses'])}. Raise `steps`.")
-        self.job.loop.restore(file.tensors)
-        self.losses = self.job.loop.losses
+        return file.tensors
+
+    def furthest(self, checkpoints: Iterable[Path]) -> Path | None:
+        """Of those that this run can go on from. The learning rate is constant, so a shorter run's will do."""
+        steps = {}
+        for path in checkpoints:
+            with suppress(ReinsError):
+                steps[path] = len(self._opened(path)["losses"])
+        return max(steps, key=steps.__getitem__, default=None)
 
     def _save(self, folder: Path) -> None:
         save_over(self.job.loop.state(), {"format": FORMAT, "run": json.dumps(self.identity)}, folder / "checkpoint")
@@ -142,32 +158,30 @@ class Session:
             )
             rows.append({"hint": as_picture(hint.movedim(0, 2)), "target": as_picture(target)})
             rows[-1][f"step {len(self.losses):,}"] = as_picture(result)
-        self.sheet = sheet(rows)
-        self.sheet.save(folder / f"samples-{len(self.losses):07}.png")
+        sheet(rows).save(folder / f"samples-{len(self.losses):07}.png")
+        _clear_device()
 
-    def run(self, folder: Path, report: Callable[[], None]) -> None:
-        """Go on from the folder's checkpoint, if it has one. A cancel saves one before it takes effect."""
+    def run(self, folder: Path, report: Callable[[], None], earlier: Path | None = None) -> None:
+        """Go on from the folder's checkpoint, or else from `earlier`. A cancel saves one before it takes effect."""
         first, recipe = processes()[0] == 0, self.recipe
         folder.mkdir(parents=True, exist_ok=True)
         if (folder / "checkpoint").exists():
-            self._resume(folder / "checkpoint")
+            earlier = folder / "checkpoint"
         elif (folder / "control.safetensors").exists():
-            raise ReinsError(f"{folder} already holds a control, and no checkpoint to resume. Choose a new folder.")
+            raise ReinsError(f"{folder} already holds a control, and no checkpoint to resume. Move the folder away.")
+        if earlier:
+            self.job.loop.restore(self._opened(earlier))
         if not all_agree(len(self.losses)):
             raise ReinsError(f"The processes see different checkpoints in {folder}. Put it on a disk that all share.")
         for leftover in folder.glob(".saving-*") if first else ():
             shutil.rmtree(leftover)  # from a run that was killed while saving
+        sheets = first and self.vae and recipe.sample_every
         try:
             for _ in self.job.steps():
                 step = len(self.losses)
                 if first and step % recipe.save_every == 0 and step < recipe.steps:
                     self._save(folder)
-                if (
-                    first
-                    and self.vae
-                    and recipe.sample_every
-                    and (step % recipe.sample_every == 0 or step == recipe.steps)
-                ):
+                if sheets and (step % recipe.sample_every == 0 or step == recipe.steps):
                     self._sample(folder)
                 report()
         except memory.InterruptProcessingException:

@@ -177,6 +177,18 @@ def test_a_cancel_keeps_the_work_and_the_same_job_goes_on(output, monkeypatch):
     torch.testing.assert_close(state(resumed[0]), state(unbroken[0]), rtol=0, atol=0)
 
 
+def test_more_steps_go_on_from_a_shorter_run(output, monkeypatch):
+    unbroken = train(steps=3, **KINDS[3])
+    (output / "training").rename(output / "elsewhere")
+    for other in ({"steps": 1}, {"steps": 2}, {"steps": 4}, {"steps": 2, "seed": 1}):
+        train(**other, **KINDS[3])
+    reports = []
+    monkeypatch.setattr("comfy.utils.ProgressBar.update_absolute", lambda _, step, **__: reports.append(step))
+    longer = train(steps=3, **KINDS[3])
+    assert (reports, longer[1]) == ([3], unbroken[1])
+    torch.testing.assert_close(state(longer[0]), state(unbroken[0]), rtol=0, atol=0)
+
+
 def test_continuing_from_a_loaded_control(architecture, ours, hosts):
     before = {name: tensor.clone() for name, tensor in state(ours(architecture)).items()}
     torch.testing.assert_close(state(train(steps=0, control_net=hosts(architecture))[0]), before)

@@ -50,7 +50,7 @@ def test_files_as_people_save_them(folder):
     Image.fromarray(np.array(Image.open(folder / "hints" / "3.png")) * np.uint16(65535)).save(
         folder / "hints" / "3.png"
     )
-    for i, encoding in enumerate(["utf-8-sig", "utf-16"]):
+    for i, encoding in enumerate(["utf-8-sig", "utf-16", "cp1252"]):
         (folder / f"{i}.txt").write_bytes(f"{captions[i]}\r\n".encode(encoding))
     (folder / "2.txt").rename(folder / "2.TXT")
     for litter in ("._0.png", "Thumbs.db"):
@@ -79,7 +79,7 @@ def test_every_fault_is_reported_by_name_at_once(folder):
     (folder / "0.txt").unlink()
     (folder / "hints" / "1.png").rename(folder / "hints" / "9.png")
     (folder / "2.png").write_bytes((folder / "2.png").read_bytes()[:200])
-    (folder / "1.txt").write_bytes("café".encode("cp1252"))
+    (folder / "1.txt").write_bytes("一只猫在草地上".encode("gbk"))
     Image.new("L", (10, 20)).save(folder / "hints" / "3.png")
     with pytest.raises(ReinsError) as caught:
         scan(folder, True)

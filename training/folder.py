@@ -14,6 +14,8 @@ from ..pictures.files import read_rgb
 
 PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".avif")
 HINTS = "hints"
+# Windows writes the last two. A caption is too short to choose among more code pages.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SHOWN = 40
 
 
@@ -24,8 +26,7 @@ class Item(NamedTuple):
 
 
 def _text(path: Path) -> str:
-    # UTF-8, or UTF-16 as Windows PowerShell writes it. A code page cannot be told from a short caption.
-    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16"], threshold=100).best()
+    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
     if text is None:
         raise ReinsError(f"{path} is not UTF-8. Save it again as UTF-8.")
     return str(text).lstrip("\ufeff")

@@ -73,7 +73,7 @@ class Loop:
                     "Lower `learning_rate`, or use bf16 or fp32."
                 )
             self.scaler.unscale_(self.optimizer)
-            nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+            nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
             self.scaler.step(self.optimizer)
             self.scaler.update()
             self.optimizer.zero_grad()
