@@ -6,6 +6,7 @@ MAX_SIDE = 16_384
 MAX_FRAMES = 10_000
 MAX_CONTROLS = 64
 MAX_TEXT = 1_000_000
+MAX_POSE_TEXT = 100_000_000  # about all that ComfyUI takes in one request
 # Sides and frames multiply, so a picture that Reins has to make is also bounded as a whole.
 MAX_PIXELS = 2**31
 
@@ -24,6 +25,6 @@ def check_size(name: str, frames: int, height: int, width: int) -> None:
         )
 
 
-def check_text(name: str, text: str) -> None:
-    if len(text) > MAX_TEXT:
-        raise ReinsError(f"`{name}` has {len(text):,} characters; the limit is {MAX_TEXT:,}. Shorten it.")
+def check_text(name: str, text: str, limit: int = MAX_TEXT) -> None:
+    if len(text) > limit:
+        raise ReinsError(f"`{name}` has {len(text):,} characters; the limit is {limit:,}. Shorten it.")

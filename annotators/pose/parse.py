@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ReinsError
-from ...limits import MAX_FRAMES, MAX_SIDE, check_size, check_text
+from ...limits import MAX_FRAMES, MAX_POSE_TEXT, MAX_SIDE, check_size, check_text
 from .skeleton import FROM_BODY_25, MAX_PEOPLE, PARTS, Frame, Person, Points, from_coco_17, person, present
 
 # How many points a part may have. A face loses the points that OpenPose did not find, and may gain a 71st.
@@ -22,7 +22,7 @@ CANVAS_KEYS = {"canvas_width", "canvas_height", "width", "height"}
 
 
 def parse_poses(text: str, width: int = 0, height: int = 0) -> list[Frame]:
-    check_text("pose_json", text)
+    check_text("pose_json", text, MAX_POSE_TEXT)
     if not text.strip():
         raise ReinsError("`pose_json` is empty. Paste the content of an OpenPose JSON file into it.")
     try:

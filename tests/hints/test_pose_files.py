@@ -174,7 +174,7 @@ def test_the_hosts_nodes_and_ours_take_each_others_keypoints():
     assert call("ReinsDrawPose", keypoints=_to_openpose_frames([[points]], [[scores]], 512, 512)).any(3).equal(ours)
 
 
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("count", [1, 3, 800])
 def test_a_saved_pose_loads_again(count, tmp_path, monkeypatch):
     monkeypatch.setattr("folder_paths.output_directory", str(tmp_path / "output"))
     keypoints = to_keypoints([whole_figure()] * count)
