@@ -160,7 +160,7 @@ def score(
 
     def overlay(index: int) -> Array:
         report(index, count)
-        wanted = resize(hint[index % len(hint)].movedim(2, 0), height, width).movedim(0, 2)
+        wanted = resize(hint[index % len(hint)].cpu().movedim(2, 0), height, width).movedim(0, 2)
         pair = Pair(wanted.to(device).clamp(0, 1), result[index].to(device).clamp(0, 1), tolerance)
         value, picture = METRICS[metric](pair)
         scores.append(value)

@@ -1,6 +1,5 @@
 """Reins's own networks, under the host's memory manager."""
 
-import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +16,7 @@ from ..checkpoints.rebase import Stream
 from ..control.hints import Cutter
 from ..control.runners import AdapterRunner, ControlNetRunner, Runner
 from ..control.tasks import SDXL_TASKS, first_tasks
-from ..models import skeleton
+from ..models import Network, skeleton
 from ..models.config import AdapterConfig, Config
 from ..models.cpu import with_cpu_convolutions
 from ..models.layers import Layers
@@ -54,7 +53,9 @@ class OwnNetwork:
         return 0  # it runs before the UNet, within the room kept for that
 
     def on_device(self, device: torch.device) -> "OwnNetwork":
-        network = copy.deepcopy(self.patcher.model)
+        # Built afresh: dynamic VRAM keeps raw pointers on a module, and a deep copy would free them a second time.
+        stored = next(self.patcher.model.parameters()).dtype
+        network = _filled(self.config, self.tensors().items(), stored, self.dtype)
         return replace(self, patcher=comfy.model_patcher.ModelPatcher(network, device, memory.unet_offload_device()))
 
     def start(
@@ -82,15 +83,20 @@ def _copy(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype) -> tor
     return torch.from_numpy(aligned).view(dtype).view(tensor.shape).copy_(tensor)
 
 
+def _filled(config: Config, tensors: Stream, dtype: torch.dtype, compute: torch.dtype) -> Network:
+    # SD2's attention overflows in half precision.
+    precision = torch.float32 if config.family == "SD2" else None
+    attention = partial(comfy.ldm.modules.attention.optimized_attention, attn_precision=precision)
+    ops = with_cpu_convolutions(comfy.ops.pick_operations(dtype, compute))
+    network, offload = skeleton(config, Layers(ops, attention, dtype)), memory.unet_offload_device()
+    network.load_state_dict({name: _copy(tensor, offload, dtype) for name, tensor in tensors}, assign=True)
+    return network
+
+
 def build(config: Config, kind: str, tensors: Stream, dtype: torch.dtype) -> OwnNetwork:
     """Copy the tensors, one at a time, into a network whose weights are of `dtype`."""
     device, offload = memory.get_torch_device(), memory.unet_offload_device()
     # An adapter runs once, so half precision would only lose accuracy.
     compute = torch.float32 if isinstance(config, AdapterConfig) else memory.unet_manual_cast(dtype, device) or dtype
-    # SD2's attention overflows in half precision.
-    precision = torch.float32 if config.family == "SD2" else None
-    attention = partial(comfy.ldm.modules.attention.optimized_attention, attn_precision=precision)
-    ops = with_cpu_convolutions(comfy.ops.pick_operations(dtype, compute))
-    network = skeleton(config, Layers(ops, attention, dtype))
-    network.load_state_dict({name: _copy(tensor, offload, dtype) for name, tensor in tensors}, assign=True)
+    network = _filled(config, tensors, dtype, compute)
     return OwnNetwork(comfy.model_patcher.CoreModelPatcher(network, device, offload), config, kind, compute)

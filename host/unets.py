@@ -4,6 +4,7 @@ from typing import Any
 
 import comfy.lora
 import torch
+from comfy.model_patcher import get_key_weight
 from torch import Tensor
 
 from ..checkpoints.rebase import UNet
@@ -14,16 +15,22 @@ def unet_weights(model: Any) -> UNet:
 
     A weight with no patch may be the model's own tensor, so it is only for reading.
     """
-    entries = model.get_key_patches("diffusion_model.")
+    # Not the host's `get_key_patches`, which fails on the scales in a quantised model's state dict.
+    names = {name for name, _ in model.model.diffusion_model.named_parameters()}
 
     def weight(name: str) -> Tensor | None:
-        key = f"diffusion_model.{name}"
-        if key not in entries:
+        if name not in names:
             return None
-        (stored, convert), *patches = entries[key]
+        key = f"diffusion_model.{name}"
+        stored, _, convert = get_key_weight(model.model, key)
+        # While a model is loaded, its layers hold the patched weights.
+        stored = model.backup[key].weight if key in model.backup else stored
+        stored = model.hook_backup[key][0] if key in model.hook_backup else stored
+        patches = model.patches.get(key, [])
         if not patches and stored.dtype == torch.float32 and type(stored) in (Tensor, torch.nn.Parameter):
             return stored.detach().cpu()
-        plain = convert(stored.to("cpu", torch.float32, copy=True), inplace=True)
-        return comfy.lora.calculate_weight(patches, plain, key, original_weights=entries)
+        plain = stored.detach().to("cpu", torch.float32, copy=True)
+        plain = convert(plain, inplace=True) if convert else plain
+        return comfy.lora.calculate_weight(patches, plain, key, original_weights={key: [(stored, convert)]})
 
     return weight

@@ -1,19 +1,24 @@
 """What a GPU user meets, as far as it can be shown on any device: precision, offloading, clones and device reads."""
 
 import copy
+import json
 from dataclasses import replace
 
 import comfy.controlnet
 import comfy.memory_management
 import comfy.model_management
 import comfy.model_patcher
+import comfy.supported_models
 import kit
 import pytest
 import torch
 from kit import agree, apply, hint, host_apply, network, prompts, randn, sample, unet
+from reins.annotators.scores import score
 from reins.control.store import Store
 from reins.host.control import Control
+from reins.host.frozen import frozen_unet
 from reins.host.loading import load_control
+from reins.host.unets import unet_weights
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -163,3 +168,52 @@ def test_the_hosts_multi_gpu_sampler_with_two_clones(architecture, ours, hosts):
     assert [patcher.load_device for patcher in clone.get_models_only_self()] == [second]
     assert network(clone) is not network(head)
     assert clone.run is None
+
+
+def test_a_clone_for_another_gpu_shares_none_of_dynamic_vrams_buffers(files):
+    control = load_control(files(), dtype=torch.float16)
+    network(control).dynamic_pins = {CPU: object()}  # these hold raw pointers, and free them when they go
+    clone = control.deepclone_multigpu(torch.device("cpu", 1))
+    assert not hasattr(network(clone), "dynamic_pins")
+    torch.testing.assert_close(clone.source.tensors(), control.source.tensors(), rtol=0, atol=0)
+
+
+@torch.inference_mode()
+def quantised(layer):
+    """The usual model with one layer in scaled fp8, as the host loads such a checkpoint."""
+    tensors = unet().model.diffusion_model.state_dict()
+    scale = tensors[f"{layer}.weight"].abs().max() / 400
+    tensors[f"{layer}.weight"] = (tensors[f"{layer}.weight"] / scale).to(torch.float8_e4m3fn)
+    tensors[f"{layer}.weight_scale"] = scale
+    tensors[f"{layer}.comfy_quant"] = torch.tensor([*json.dumps({"format": "float8_e4m3fn"}).encode()]).byte()
+    config = comfy.supported_models.SD15(kit.SD | {"in_channels": 4})
+    config.unet_config.update(num_heads=-1, num_head_channels=64)
+    config.quant_config = {"mixed_ops": True}
+    config.set_inference_dtype(torch.float32, torch.float32)
+    return comfy.model_patcher.ModelPatcher(config.get_model({}).load_model_weights(tensors), CPU, CPU)
+
+
+def test_a_quantised_model_gives_its_weights_for_transfer_and_training():
+    layer = "input_blocks.1.1.transformer_blocks.0.attn1.to_q"
+    model, name = quantised(layer), f"{layer}.weight"
+    plain = unet_weights(model)(name)
+    assert type(plain) is torch.Tensor and 0 < kit.gap(plain, unet_weights(unet())(name)) < 0.04
+    inputs = randn(1, 4, 8, 8), torch.tensor([500.0]), prompts()[0][0][0], None, None
+    agree(*(frozen_unet(each, torch.float32, False)(*inputs) for each in (model, unet())), within=0.02)
+    model.add_patches({f"diffusion_model.{name}": (torch.ones_like(plain),)})
+    torch.testing.assert_close(unet_weights(model)(name), plain + 1)
+
+
+class OnGpu(torch.Tensor):
+    """A picture as --gpu-only delivers it: NumPy cannot read it until it is moved."""
+
+    def numpy(self):
+        raise TypeError("can't convert cuda:0 device type tensor to numpy")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+
+def test_a_hint_that_arrives_on_the_gpu_is_scored_at_another_size():
+    small, large = hint(1, 32, 32), hint()
+    assert score(small.as_subclass(OnGpu), large, "depth_rmse")[0] == score(small, large, "depth_rmse")[0]
