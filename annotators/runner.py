@@ -58,6 +58,9 @@ class Runner:
         """Bytes for batching. A CPU gets none: it is fastest with one picture in its cache."""
         return torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else 0
 
+    def is_out_of_memory(self, error: RuntimeError) -> bool:
+        return isinstance(error, torch.cuda.OutOfMemoryError)
+
     @torch.no_grad()
     def load(self, network: Network) -> nn.Module:
         contents = [self.store.read(file, self.report) for file in network.files]
@@ -81,10 +84,10 @@ class Runner:
                 )
             memory = height * width * network.bytes_per_pixel
             for first in alike:
-                # Asked again for each batch, since another network may have taken its place on the device.
-                module = self.ready(network, memory)
                 count = network.batch or max(1, min(MAX_BATCH, self.spare_memory() // memory))
                 pictures = [first, *islice(alike, count - 1)]  # noqa: B031
+                # Only now, and for each batch: drawing the inputs may run a network that takes this one's place.
+                module = self.ready(network, memory)
                 if network.batch:
                     filled = torch.stack(pictures + [first] * (count - len(pictures)))
                     yield from self.forward(module, filled)[: len(pictures)]
@@ -94,8 +97,8 @@ class Runner:
     def _forward_within_memory(self, module: nn.Module, batch: Tensor) -> Tensor:
         try:
             return self.forward(module, batch)
-        except torch.cuda.OutOfMemoryError:
-            if len(batch) == 1:
+        except RuntimeError as error:
+            if not self.is_out_of_memory(error) or len(batch) == 1:
                 raise
         # Outside the handler, whose traceback would keep the failed attempt's tensors alive.
         return torch.cat([self._forward_within_memory(module, half) for half in batch.chunk(2)])

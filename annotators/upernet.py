@@ -24,6 +24,12 @@ def shifted_stretches(before: int, after: int, device: torch.device) -> Tensor:
     return functional.pad(matrix, (0, 0, 1, 1)).unfold(0, 3, 1).transpose(1, 2)
 
 
+def pooled(x: Tensor, cells: int) -> Tensor:
+    """Adaptive average pooling as two products. Apple's GPUs refuse it wherever `cells` does not divide a side."""
+    down, across = (functional.adaptive_avg_pool1d(torch.eye(side), cells).to(x) for side in x.shape[2:])
+    return down.T @ x @ across
+
+
 class Fusion(nn.Module):
     """One 3x3 convolution over a pyramid enlarged to its finest level, which is half of the network's work.
 
@@ -59,7 +65,9 @@ class ClassScores(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         features = self.backbone(pictures).feature_maps
-        x = self.head.psp_forward(features)
+        x, blocks = features[-1], (block.children() for block in self.head.psp_modules.children())
+        wider = [stretch(conv(pooled(x, pool.output_size)), x.shape[2:]) for pool, conv in blocks]
+        x = self.head.bottleneck(torch.cat([x, *wider], dim=1))
         pyramid = [x]
         for level in reversed(range(len(features) - 1)):
             x = stretch(x, features[level].shape[2:]).add_(self.head.lateral_convs[level](features[level]))

@@ -72,7 +72,8 @@ class WeightStore:
 
         # Releases before 1.1, which transformers 4 needs, show progress on the console only.
         takes_bar = "tqdm_class" in inspect.signature(hf_hub_download).parameters
-        options: dict[str, Any] = {"tqdm_class": _reporting_bar(progress)} if takes_bar else {}
+        cancels: list[BaseException] = []
+        options: dict[str, Any] = {"tqdm_class": _reporting_bar(progress, cancels)} if takes_bar else {}
         try:
             # The file gets its name only once all of it has arrived.
             hf_hub_download(file.repo, file.name, local_dir=self.folder / file.repo, **options)
@@ -81,6 +82,10 @@ class WeightStore:
                 f"Could not download `{file.name}` ({type(error).__name__}). Check the connection and the free disk "
                 f"space, or get it from {file.url} and put it in {(self.folder / file.repo / file.name).parent}"
             ) from error
+        finally:
+            # Xet, which serves the hub's large files, reports from its own thread and drops what is raised there.
+            if cancels:
+                raise cancels[0] from None
 
 
 def _read(file: HubFile, path: Path) -> Any:
@@ -95,12 +100,23 @@ def _read(file: HubFile, path: Path) -> Any:
         ) from error
 
 
-def _reporting_bar(progress: Progress) -> type:
-    from tqdm import tqdm
+def _reporting_bar(progress: Progress, cancels: list[BaseException]) -> type:
+    # The hub's own class: some releases pass a `name`, which plain tqdm refuses.
+    from huggingface_hub.utils.tqdm import tqdm
+
+    furthest = 0  # Xet keeps two bars, one for the network and one for the disk
 
     class Bar(tqdm):
         def update(self, n: float | None = 1) -> None:
+            nonlocal furthest
+            done: float = self.n + (n or 0)
             super().update(n)
-            progress(int(self.n), int(self.total or self.n))
+            self.n: float = done  # a bar that is hidden, as it is without a terminal, does not count
+            furthest = max(furthest, int(done))
+            try:
+                progress(furthest, max(furthest, int(self.total or 0)))
+            except BaseException as cancel:
+                cancels.append(cancel)
+                raise
 
     return Bar

@@ -27,9 +27,11 @@ def aux_folders() -> Iterator[Path]:
     for packs in map(Path, folder_paths.get_folder_paths("custom_nodes")):
         for pack in (*packs.glob("*"), *packs.glob(".disabled/*")):
             if pack.name.lower().replace("-", "_").startswith("comfyui_controlnet_aux"):
-                config = pack / "config.yaml"
-                settings = yaml.safe_load(config.read_bytes()) if config.is_file() else None
-                yield pack / ((settings or {}).get("annotator_ckpts_path") or "ckpts")
+                try:
+                    folder = pack / yaml.safe_load((pack / "config.yaml").read_bytes())["annotator_ckpts_path"]
+                except (OSError, yaml.YAMLError, KeyError, TypeError):  # absent, or spoilt by an edit
+                    folder = pack / "ckpts"
+                yield folder
 
 
 class HostRunner(Runner):
@@ -56,6 +58,9 @@ class HostRunner(Runner):
 
     def spare_memory(self) -> int:
         return 0 if self.device.type == "cpu" else int(0.8 * memory_manager.get_free_memory(self.device))
+
+    def is_out_of_memory(self, error: RuntimeError) -> bool:
+        return memory_manager.is_oom(error)  # it knows the driver's own error too, and clears it
 
     def forward(self, module: nn.Module, batch: Tensor) -> Tensor:
         memory_manager.throw_exception_if_processing_interrupted()

@@ -21,7 +21,9 @@ CONFIDENCE = 0.3
 
 
 def read_script(path: Path) -> nn.Module:
-    return torch.jit.load(path, map_location="cpu")
+    # Given a path, torch opens it in C++, which on Windows fails on any letter outside ASCII.
+    with path.open("rb") as file:
+        return torch.jit.load(file, map_location="cpu")
 
 
 class Boxes(nn.Module):

@@ -146,6 +146,7 @@ def save_depth_anything(folder, full=False):
         fusion_hidden_size=fusion,
     )
     model = lively(partial(transformers.DepthAnythingForDepthEstimation, config), side=70)
+    model.head.conv3.weight.data.abs_()  # or, with some releases' initialisation, the last ReLU leaves nothing
     state, authors = save_model(model, folder / DEPTH_ANYTHING, None), {}
     names = [
         "backbone.encoder.layer>pretrained.blocks",

@@ -7,9 +7,13 @@ import torch
 from hint_kit import StandIns, as_bytes, call, offline  # noqa: F401
 from hint_oracles import ORACLES, TEED_FOLDER, as_images, aux, from_aux, photo
 from reins.annotators.ade20k import PALETTE
-from reins.annotators.catalog import make_hints
+from reins.annotators.catalog import find, make_hints
+from reins.annotators.runner import Runner
 from reins.annotators.upernet import finish
+from reins.annotators.weights import WeightStore
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 # A threshold turns rounding into a whole step on the odd pixel.
 STEPPED = {"soft_edge_teed", "scribble", "scribble_pidinet", "straight_lines", "normals_from_depth", "segmentation"}
@@ -88,6 +92,34 @@ def test_frames_that_share_a_batch_get_the_hints_they_get_alone(kind, folder, mo
     assert together.shape == images.shape
     assert not torch.equal(alone[0], alone[1])
     assert_agrees(together, alone.numpy() * 255, stepped=True)
+
+
+class StrictGpu(TorchFunctionMode):
+    """Meta tensors stand in for a GPU's. It refuses to mix devices, and to pool unevenly, as Apple's does."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor) and leaf.ndim]
+        assert function.__name__ in ("to", "__getitem__") or len({t.device for t in tensors}) < 2, function
+        result = function(*args, **kwargs or {})
+        if function.__name__ == "adaptive_avg_pool2d" and result.is_meta:
+            assert not any(side % cells for side, cells in zip(args[0].shape, result.shape, strict=True))
+        return result
+
+
+@pytest.mark.parametrize(
+    "kind", ["soft_edge", "soft_edge_pidinet", "soft_edge_teed", "lineart", "straight_lines", "normals", "segmentation"]
+)
+def test_a_network_tuned_for_a_gpu_agrees_and_stays_on_its_device(kind, folder):
+    ORACLES[kind].save(folder)
+    method, store = find(kind), WeightStore(folder)
+    batch = method.prepare(photo(128, 128), 128)[None].contiguous(memory_format=torch.channels_last)
+    for_cpu, for_gpu = (Runner(store, device).load(method.network) for device in ("cpu", "meta"))
+    with torch.no_grad():
+        expected = for_cpu(batch)
+        assert torch.isclose(for_gpu(batch), expected, atol=0.01).float().mean() > 0.999
+        for_gpu, batch = for_gpu.to("meta"), batch.to("meta")
+        with StrictGpu():
+            assert for_gpu(batch).shape == expected.shape
 
 
 class Brightness(torch.nn.Module):

@@ -1,6 +1,7 @@
 """Where weights come from, and how networks live in the host."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import comfy.model_management as memory_manager
@@ -13,6 +14,7 @@ from hint_oracles import TEED_FOLDER, UPERNET, as_images, photo, save_teed, save
 from reins.annotators.runner import Network
 from reins.annotators.weights import HubFile, WeightStore
 from reins.errors import ReinsError
+from reins.host.annotating import HostRunner
 
 TEED_FILE = f"{TEED_FOLDER}/7_model.pth"
 RESNET = HubFile("timm/resnet18.a1_in1k", "model.safetensors")
@@ -38,13 +40,15 @@ def test_offline_the_error_names_the_file_its_source_and_the_folder(folder):
     assert teed().std() > 0.05
 
 
-@pytest.mark.parametrize("place", ["pack", "config", "variable", "extra_model_paths", "hub_cache"])
+@pytest.mark.parametrize("place", ["pack", "spoilt_config", "config", "variable", "extra_model_paths", "hub_cache"])
 def test_copies_that_are_already_on_the_disk_are_used(place, folder, tmp_path, monkeypatch):
     pack, elsewhere = tmp_path / "custom_nodes" / "comfyui_controlnet_aux", tmp_path / "elsewhere"
     pack.mkdir(parents=True)
     monkeypatch.setitem(folder_paths.folder_names_and_paths, "custom_nodes", ([str(pack.parent)], set()))
-    save_teed(pack / "ckpts" if place == "pack" else elsewhere)
-    if place == "config":
+    save_teed(pack / "ckpts" if place in ("pack", "spoilt_config") else elsewhere)
+    if place == "spoilt_config":
+        (pack / "config.yaml").write_text(r'annotator_ckpts_path: "D:\models"')  # no such escape in YAML
+    elif place == "config":
         (pack / "config.yaml").write_text("annotator_ckpts_path: ../../elsewhere")
     elif place == "variable":
         monkeypatch.setenv("AUX_ANNOTATOR_CKPTS_PATH", str(elsewhere))
@@ -115,6 +119,29 @@ def test_a_real_hub_file_downloads_with_progress_and_a_cancelled_one_leaves_noth
     assert store.read(RESNET, lambda *progress: seen.append(progress))["conv1.weight"].shape == (64, 3, 7, 7)
     assert seen[-1] == (path.stat().st_size,) * 2
     store.read(RESNET, cancel)  # it is there now, so no progress is reported
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_progress_and_cancel_as_the_hubs_other_clients_deliver_them(hidden, folder, monkeypatch):
+    """Early 1.x releases give the bar a `name`. Xet feeds two bars from its own thread, and drops their errors."""
+
+    def download(repo, name, local_dir, tqdm_class):
+        network, disk = (tqdm_class(total=100, initial=0, disable=hidden, name="xet") for _ in range(2))
+        with network, disk, ThreadPoolExecutor(1) as thread:
+            for bar, count in ((network, 30), (network, 30), (disk, 50), (disk, 50)):
+                thread.submit(bar.update, count)
+        write({}, local_dir / name)
+
+    def cancel_once(done, total):
+        seen.append((done, total))
+        if len(seen) == 1:
+            raise memory_manager.InterruptProcessingException
+
+    seen = []
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(memory_manager.InterruptProcessingException):
+        WeightStore(folder).read(HubFile("some/model", "large.pth"), cancel_once)
+    assert seen == [(30, 100), (60, 100), (60, 100), (100, 100)]
 
 
 def test_a_connection_that_breaks_leaves_no_file(tmp_path, monkeypatch):
@@ -192,3 +219,21 @@ def test_batches_fit_the_memory_and_halve_when_it_runs_out(spare, fits, fixed, b
     outputs = runner.map(Network((HubFile("", "net"),), None, bytes_per_pixel=100, batch=fixed), inputs)
     assert torch.equal(torch.stack(list(outputs)), 2 * inputs)
     assert seen == batches
+
+
+@pytest.mark.skipif(not hasattr(torch, "AcceleratorError"), reason="this torch has only the one error")
+def test_the_drivers_out_of_memory_error_halves_a_batch_too_and_no_other_does(folder, monkeypatch):
+    def one_at_a_time(error):
+        def forward(batch):
+            if len(batch) > 1:
+                raise error
+            return batch
+
+        runner = HostRunner()
+        runner.ready, runner.spare_memory = lambda *_: forward, lambda: 2**40
+        return list(runner.map(Network((), None), torch.ones(3, 1, 2, 2)))
+
+    monkeypatch.setattr(memory_manager, "discard_cuda_async_error", lambda: None)
+    assert len(one_at_a_time(torch.AcceleratorError("CUDA error: out of memory"))) == 3
+    with pytest.raises(RuntimeError, match="illegal"):
+        one_at_a_time(torch.AcceleratorError("CUDA error: illegal instruction"))

@@ -4,9 +4,11 @@ Random networks find no people, so what follows them is compared on stand-ins th
 """
 
 import importlib
+import os
 import sys
 from types import SimpleNamespace
 
+import comfy.model_management as memory_manager
 import numpy as np
 import pytest
 import torch
@@ -20,6 +22,7 @@ from reins.annotators.pose.openpose import OPENPOSE
 from reins.annotators.pose.parse import read_poses
 from reins.annotators.runner import Runner
 from reins.annotators.weights import WeightStore
+from reins.host.annotating import HostRunner
 from torch import nn
 from torch.nn import functional
 
@@ -222,3 +225,31 @@ def test_a_part_switched_off_is_in_neither_output_and_points_are_in_the_pictures
     assert all(person["face_keypoints_2d"] == [0] * 210 for person in keypoints[0]["people"])
     body, half_size = (read_poses(points)[0].people[0]["pose"] for points in (keypoints, all_points))
     np.testing.assert_allclose(body, 2 * half_size, atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_each_network_is_the_last_one_loaded_when_it_runs(dwpose_files, monkeypatch):
+    """With --disable-smart-memory, or little VRAM, loading one network takes the other off the device."""
+    loaded, load, forward = [], memory_manager.load_models_gpu, HostRunner.forward
+
+    def load_alone(patchers, **options):
+        loaded[:] = [patcher.model for patcher in patchers]
+        load(patchers, **options)
+
+    def forward_if_loaded(runner, module, batch):
+        assert module in loaded
+        return forward(runner, module, batch)
+
+    monkeypatch.setattr(memory_manager, "load_models_gpu", load_alone)
+    monkeypatch.setattr(HostRunner, "forward", forward_if_loaded)
+    _, keypoints = call("ReinsPose", image=as_images(*[photo(256, 384)] * 2), resolution=256)
+    assert [len(frame["people"]) for frame in keypoints] == [3, 3]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS refuses such a name")
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_dwpose_loads_from_a_folder_that_only_python_can_name(dwpose_files, tmp_path, monkeypatch):
+    """On Windows that is any name outside ASCII; on Linux, one that is not UTF-8."""
+    models = (tmp_path / "models").rename(tmp_path / os.fsdecode("模型".encode() + b"\xff" * (os.name != "nt")))
+    monkeypatch.setattr("folder_paths.models_dir", str(models))
+    assert call("ReinsPose", image=as_images(photo(256, 384)), resolution=256)[0].any()
