@@ -8,7 +8,7 @@ NEGATIVE_SLOT = 1  # none of ComfyUI's guiders has its positive there
 
 
 class Sides:
-    """ConditioningZeroOut copies Apply's mark to the negative that it makes, so only the blank text tells them apart."""
+    """ConditioningZeroOut copies Apply's mark to its negative, so only the blank text tells the two apart."""
 
     def __init__(self) -> None:
         self.prompted: set[int] = set()  # the slots in which a positive with some text has been met

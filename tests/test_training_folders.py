@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -67,6 +68,23 @@ def test_the_fill50k_layout(as_list, folder):
     (folder / "prompt.json").write_bytes(text.encode("utf-8-sig"))
     (folder / "0.txt").unlink()
     torch.testing.assert_close(examples(folder), expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("caption", "encoding"),
+    [("Pokémon, \u200b, ©", "utf-8"), ("♥♥♥ >_<", "utf-8"), ("naïve 30° ©", "cp1252"), ("it’s “é” – ½", "cp1252")],
+)
+def test_short_captions_are_not_mistaken_for_another_encoding(caption, encoding, folder):
+    (folder / "0.txt").write_bytes(caption.encode(encoding))
+    assert scan(folder, True)[0][0].caption == caption
+
+
+def test_each_bad_line_of_a_listing_is_named(folder):
+    good = json.dumps({"source": "hints/0.png", "target": "0.png", "prompt": ""})
+    (folder / "prompt.json").write_text("\n".join([good, "", good + ",", good.replace('""', "null"), good]))
+    with pytest.raises(ReinsError) as caught:
+        scan(folder, True)
+    assert re.findall(r"line \d", str(caught.value)) == ["line 3", "line 4"]
 
 
 def test_hints_from_an_annotator(folder):

@@ -1,6 +1,7 @@
 """Find a folder's pictures, captions and hints, and report every fault in it at once."""
 
 import json
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +17,7 @@ PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".avif")
 HINTS = "hints"
 # Windows writes the last two. A caption is too short to choose among more code pages.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+OTHER_SCRIPT = re.compile(r"[\xa1-\xff]{3}")  # how Chinese or Russian text looks when read as Windows-1252
 SHOWN = 40
 
 
@@ -26,8 +28,10 @@ class Item(NamedTuple):
 
 
 def _text(path: Path) -> str:
-    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
-    if text is None:
+    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=100)
+    # In our order: the library's own ranking can put Windows-1252 above valid UTF-8.
+    text = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
+    if text is None or (text.encoding == "cp1252" and OTHER_SCRIPT.search(str(text))):
         raise ReinsError(f"{path} is not UTF-8. Save it again as UTF-8.")
     return str(text).lstrip("\ufeff")
 
@@ -63,19 +67,27 @@ def _captioned(folder: Path, with_hints: bool, faults: list[str]) -> Iterator[It
             faults.append(str(error))
 
 
-def _listed(listing: Path, with_hints: bool, faults: list[str]) -> Iterator[Item]:
-    """fill50k's layout: a JSON object a line, or one JSON list, with `source` (the hint), `target` and `prompt`."""
+def _entries(listing: Path) -> Iterator[tuple[str, str]]:
+    """Each entry's place and JSON: an object a line, or one list of them."""
     text = _text(listing)
+    if not text.lstrip().startswith("["):
+        return ((f"line {n}", line) for n, line in enumerate(re.split("\r\n?|\n", text), start=1) if line.strip())
     try:
-        listed = text.lstrip().startswith("[")
-        entries = json.loads(text if listed else f"[{','.join(line for line in text.split(chr(10)) if line.strip())}]")
-        for entry in entries:
-            picture, *hint = (
-                listing.parent / entry[key].replace("\\", "/") for key in ("target", "source")[: 1 + with_hints]
-            )
-            yield Item(picture, next(iter(hint), None), " ".join(entry["prompt"].split()))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        faults.append(f'{listing}: {error!r}. Each line should be {{"source": ..., "target": ..., "prompt": ...}}.')
+        return ((f"entry {n}", json.dumps(entry)) for n, entry in enumerate(json.loads(text), start=1))
+    except ValueError as error:
+        raise ReinsError(f"{listing} is not JSON: {error}. Correct it.") from None
+
+
+def _listed(listing: Path, with_hints: bool, faults: list[str]) -> Iterator[Item]:
+    """fill50k's layout, in which `source` is the hint."""
+    for place, text in _entries(listing):
+        try:
+            entry = json.loads(text)
+            picture = listing.parent / entry["target"].replace("\\", "/")
+            hint = listing.parent / entry["source"].replace("\\", "/") if with_hints else None
+            yield Item(picture, hint, " ".join(entry["prompt"].split()))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            faults.append(f'{listing}, {place}, should be {{"source": "...", "target": "...", "prompt": "..."}}.')
 
 
 def _check(item: Item) -> tuple[int, int] | str:
