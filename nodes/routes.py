@@ -18,6 +18,7 @@ from ..control.settings import MODES, Settings
 from ..control.weighting import residual_weights
 from ..errors import ReinsError
 from ..models.config import AdapterConfig, Config, ControlNetConfig
+from .assets import add_assets
 
 # For bars whose control is not known: the first that takes as many weights as were typed.
 USUAL = (ControlNetConfig(), ControlNetConfig(widths=(320, 640, 1280), depths=((0, 0), (2, 2), (10, 10)), vector=2816))
@@ -91,3 +92,4 @@ def add_routes() -> None:
     # Scripts that load the nodes have no server.
     if server := getattr(PromptServer, "instance", None):
         server.routes.post("/reins/{question}")(answer)
+        add_assets(server.routes)
