@@ -67,9 +67,9 @@ def _clear_device() -> None:
 
 def loss_plot(losses: list[float]) -> Image.Image:
     """Each point is a mean of steps: one step's loss mostly shows which timesteps it drew."""
-    span = max(1, len(losses) // 100)
-    points = [(i + span, mean(losses[i : i + span])) for i in range(0, len(losses), span)] or [(0, 0.0)]
-    return plot(f"Loss over {len(losses):,} steps", {"loss": points})
+    span = max(1, len(losses) // 40)
+    points = [(min(i + span, len(losses)), mean(losses[i : i + span])) for i in range(0, len(losses), span)]
+    return plot(f"Loss over {len(losses):,} steps", {"loss": points or [(0, 0.0)]})
 
 
 class Session:
@@ -98,6 +98,7 @@ class Session:
         }
         unet = frozen_unet(model, precision, recipe.checkpointing)
         self.job = Job(unet, network.to(device), objective, examples, recipe, precision)
+        self.sheet: Image.Image | None = None  # the latest samples
 
     @property
     def losses(self) -> list[float]:
@@ -158,7 +159,8 @@ class Session:
             )
             rows.append({"hint": as_picture(hint.movedim(0, 2)), "target": as_picture(target)})
             rows[-1][f"step {len(self.losses):,}"] = as_picture(result)
-        sheet(rows).save(folder / f"samples-{len(self.losses):07}.png")
+        self.sheet = sheet(rows)
+        self.sheet.save(folder / f"samples-{len(self.losses):07}.png")
         _clear_device()
 
     def run(self, folder: Path, report: Callable[[], None], earlier: Path | None = None) -> None:

@@ -3,23 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
 from torch import Tensor
-from torch.nn import functional
 
 from ..annotators.catalog import FAMILIES, KINDS, MAX_RESOLUTION, Method, kind_of, make_hints
 from ..host.annotating import HostRunner
-
-PREVIEW_FRAMES = 4
-PREVIEW_SIDE = 512
-
-
-def preview(images: Tensor) -> ui.PreviewImage:
-    """A few small frames from across the batch: writing every frame as a PNG can take longer than making it."""
-    frames = images[:: -(-len(images) // PREVIEW_FRAMES)]
-    if (shrink := max(frames.shape[1:3]) // PREVIEW_SIDE) > 1:
-        frames = functional.avg_pool2d(frames.movedim(3, 1), shrink, ceil_mode=True).movedim(1, 3)
-    return ui.PreviewImage(frames)
+from .previews import preview
 
 
 def describe(methods: dict[str, Method]) -> str:

@@ -18,8 +18,9 @@ from ..control.settings import check_choice
 from ..errors import ReinsError
 from ..limits import MAX_FRAMES, check_text
 from ..pictures.check import as_rgb
-from .hints import number, preview
+from .hints import number
 from .poses import CATEGORY, Pose, drawing_inputs, hint_output, keypoints_output
+from .previews import preview
 
 FORMAT = 1
 IF_CHANGED = ("keep_edits", "use_incoming")
@@ -128,7 +129,7 @@ class ReinsEditPose(io.ComfyNode):
                 frames[frame] = edited.fitted(incoming.width, incoming.height) if len(frames) > 1 else edited
         report["result"] = to_keypoints([frames[frame]])[0]
         if background is not None:
-            report["background"] = preview(background[frame % len(background)][None]).values[0]
+            report["background"] = preview(background[frame % len(background)][None]).results[0]
         frames = [one.keeping(body, hands, face) for one in frames]
         return io.NodeOutput(to_keypoints(frames), draw_poses(frames, style), ui={"reins_pose": [json.dumps(report)]})
 

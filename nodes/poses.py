@@ -13,7 +13,8 @@ from ..annotators.pose.parse import parse_poses, read_poses
 from ..annotators.pose.skeleton import to_keypoints
 from ..host.annotating import HostRunner
 from ..limits import MAX_SIDE
-from .hints import hint_inputs, method_input, number, preview, switch
+from .hints import hint_inputs, method_input, number, switch
+from .previews import preview
 
 Pose = io.Custom("POSE_KEYPOINT")
 CATEGORY = "Reins/pose"

@@ -6,7 +6,8 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..host.annotating import HostRunner
-from .hints import number, preview
+from .hints import number
+from .previews import preview
 
 METRICS = {
     "edge_f1": "canny, straight lines, scribble. 1 is best.",

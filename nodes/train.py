@@ -7,15 +7,17 @@ from typing import Any
 
 import comfy.utils
 import folder_paths
-import numpy as np
 import torch
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
+from PIL import Image
 
 from ..host.datasets import digest, from_tensors, texts_of
 from ..host.frozen import objective_of
 from ..host.training import Session, loss_plot
 from ..pictures.check import as_hints
+from ..pictures.sheet import column
 from ..training.recipe import Recipe
+from .previews import shown
 
 PLAIN = ("steps", "architecture", "learning_rate", "batch_size", "seed")
 PLOT_SECONDS = 2
@@ -33,6 +35,11 @@ def _widget(setting: Field[Any]) -> io.Input:
         # A seed that changed by itself would start the training again on every queue.
         return io.Int.Input(setting.name, control_after_generate=False, **common)
     return io.Float.Input(setting.name, step=1e-7 if setting.name == "learning_rate" else 0.01, **common)
+
+
+def _progress(session: Session) -> Image.Image:
+    """The loss hardly shows when control appears; the samples do."""
+    return column([loss_plot(session.losses), *([session.sheet] if session.sheet else [])])
 
 
 class ReinsTrainControl(io.ComfyNode):
@@ -78,12 +85,13 @@ class ReinsTrainControl(io.ComfyNode):
             [text for conditioning in positive for text in texts_of(conditioning)],
             texts_of(empty[0])[0],
         )
-        bar, shown = comfy.utils.ProgressBar(recipe.steps), [0.0]
+        bar, drawn = comfy.utils.ProgressBar(recipe.steps), 0.0
 
         def report() -> None:
-            due = time.monotonic() - shown[0] > PLOT_SECONDS
-            shown[0] = time.monotonic() if due else shown[0]
-            bar.update_absolute(len(session.losses), preview=("PNG", loss_plot(session.losses), 512) if due else None)
+            nonlocal drawn
+            if due := time.monotonic() - drawn > PLOT_SECONDS:
+                drawn = time.monotonic()
+            bar.update_absolute(len(session.losses), preview=("JPEG", _progress(session), None) if due else None)
 
         with torch.inference_mode(False), torch.enable_grad():
             session = Session(model, examples, recipe, control, vae)
@@ -91,8 +99,8 @@ class ReinsTrainControl(io.ComfyNode):
             # Named for all that decides the result, so that no other job writes over it.
             folder = runs / digest([session.identity, recipe.steps])
             session.run(folder, report, session.furthest(runs.glob("*/checkpoint")))
-        picture = torch.from_numpy(np.array(loss_plot(session.losses)))[None] / 255
-        return io.NodeOutput(session.control(), {"loss": session.losses}, ui=ui.PreviewImage(picture))
+        told = shown(_progress(session)).as_dict() | {"text": [f"training/{folder.name}"]}
+        return io.NodeOutput(session.control(), {"loss": session.losses}, ui=told)
 
 
 NODES: list[type[io.ComfyNode]] = [ReinsTrainControl]

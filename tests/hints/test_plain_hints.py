@@ -117,4 +117,4 @@ def test_every_kind_loads_and_defaults_allow_commercial_use():
 
 def test_a_long_video_gets_a_short_preview():
     output = NODES["ReinsTile"].execute(image=torch.rand(30, 2, 1100, 3))
-    assert len(output.result[0]) == 30 and len(output.ui.values) == 4
+    assert len(output.result[0]) == 30 and len(output.ui.results) == 4
