@@ -1,0 +1,23 @@
+"""Refuse a ComfyUI that is too old. This runs on any, so it needs nothing recent of ComfyUI or of Python."""
+
+import re
+
+from ..errors import ReinsError
+
+OLDEST = "0.20.1"  # as `requires-comfyui` in pyproject.toml
+
+
+def _numbers(version: str) -> "list[int]":
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
+def check_host() -> None:
+    try:
+        from comfyui_version import __version__ as version
+    except ImportError:
+        version = ""
+    if _numbers(version) < _numbers(OLDEST):
+        raise ReinsError(
+            f"Reins needs ComfyUI {OLDEST} or later, and this is {version or 'too old to state its version'}. "
+            "Update ComfyUI and its requirements, then restart it."
+        )
