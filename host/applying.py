@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import comfy.controlnet
 from torch import Tensor
 
 from ..control.fitting import cut_holes
@@ -40,8 +39,6 @@ def prepare(
     vae: Any = None,
 ) -> Control:
     """`images` and the masks are BCHW. Everything that can be checked without the model is checked here."""
-    if not isinstance(control_net, comfy.controlnet.ControlBase):
-        raise ReinsError("`control_net` is not a control. Connect ReinsLoadControl, or the host's ControlNetLoader.")
     control = Control(source_of(control_net, vae))
     source = control.source
     control.extra_args = control_net.extra_args.copy()

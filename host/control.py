@@ -15,6 +15,7 @@ from ..control.hints import Cutter, Hint, Pictures
 from ..control.run import Run
 from ..control.settings import Settings
 from ..control.weighting import residual_weights
+from ..errors import ReinsError
 from ..models.ports import Ports, Routed, add, route
 from ..pictures.check import as_hints
 from .calls import batch_of, frames_of, prints_of
@@ -73,6 +74,13 @@ class Control(comfy.controlnet.ControlBase):
             self.extra_hooks = marking_hooks()
         hint = Hint(as_hints(cond_hint.movedim(1, -1)), self.chosen_task())
         return self.configure(Settings(strength, *timestep_percent_range), Pictures((hint,)))
+
+    def disarm(self) -> None:
+        """Advanced-ControlNet's Apply takes whatever has `sub_idxs` for a control of its own, and calls this."""
+        raise ReinsError(
+            "Apply Advanced ControlNet cannot take a control from Load Control (Reins). "
+            "Use Apply Control (Reins), or load the file with Load Advanced ControlNet Model."
+        )
 
     def copy(self) -> "Control":
         other = Control(self.source)

@@ -97,6 +97,14 @@ def source_of(control: Any, vae: Any = None) -> Source:
     """The network behind anyone's control."""
     if isinstance(control, Control):
         return control.source
+    if not isinstance(control, comfy.controlnet.ControlBase):
+        raise ReinsError("`control_net` is not a control. Connect ReinsLoadControl, or the host's ControlNetLoader.")
+    if not isinstance(control, comfy.controlnet.ControlNet | comfy.controlnet.T2IAdapter):
+        # Such as a reference control, which acts through hooks of its own and has no residuals.
+        raise ReinsError(
+            f"A {type(control).__name__} works only in its own pack's nodes. "
+            "Apply it there; Reins's controls chain with it."
+        )
     if type(control) is comfy.controlnet.T2IAdapter and not family_of(control):
         # The host's adapter forgets a batch's shape and sits outside the memory manager; its weights are small.
         tensors = control.t2i_model.state_dict()

@@ -1,5 +1,6 @@
 """Where and when a control acts, under all that the sampler can do."""
 
+import comfy.controlnet
 import comfy.ldm.modules.attention
 import comfy.model_management
 import kit
@@ -282,3 +283,13 @@ def test_a_zeroed_positive_is_still_the_positive(ours, hosts):
     oracle = scaled(host_apply((zeroed, zeroed), hosts()), lambda i, r, _: r * 0.825 ** (12 - i))[0], kit.prompt(1)
     after = *ConditioningZeroOut().zero_out(positive), negative
     agree(*(sample(unet(), conds) for conds in (after, oracle, (zeroed, kit.prompt(1)))))
+
+
+def test_controls_that_cannot_cross_between_packs_are_refused(ours):
+    class Reference(comfy.controlnet.ControlBase):
+        pass
+
+    with pytest.raises(ReinsError, match="A Reference works only in its own pack's nodes"):
+        apply(prompts(), Reference())
+    with pytest.raises(ReinsError, match="Use Apply Control"):
+        ours().copy().disarm()  # as Advanced-ControlNet's Apply does
