@@ -92,8 +92,12 @@ def resampler(before: int, after: int, interpolation: int) -> Array:
 
 def gather(hints: Iterable[Array], count: int, size: Size) -> torch.Tensor:
     """Writes hints into one B x H x W x 3 batch as they come, so that a video is never held twice."""
-    batch = torch.empty(count, *size, 3)
-    for frame, hint in zip(batch.numpy(), hints, strict=True):
-        rgb = cv2.cvtColor(hint, cv2.COLOR_GRAY2RGB) if hint.ndim == 2 else hint
-        np.divide(rgb, np.float32(255 if rgb.dtype == np.uint8 else 1), out=frame)
-    return batch
+    # Page faults are most of the cost. NumPy asks Linux for huge pages, and torch does not.
+    batch = np.empty((count, *size, 3), np.float32)
+    for frame, hint in zip(batch, hints, strict=True):
+        white = np.float32(255 if hint.dtype == np.uint8 else 1)
+        if hint.ndim == 2:
+            cv2.cvtColor(np.divide(hint, white, dtype=np.float32), cv2.COLOR_GRAY2RGB, frame)
+        else:
+            np.divide(hint, white, out=frame)
+    return torch.from_numpy(batch)

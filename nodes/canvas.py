@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import torch
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..annotators.frames import gather
 from ..control.fitting import fit_hint
 from ..control.settings import FITS, check_choice
 from ..host.tiling import tiled
@@ -39,10 +39,8 @@ class ReinsFitHint(io.ComfyNode):
         image = as_rgb(image).cpu()
         if image.shape[1:3] == (height, width):
             return io.NodeOutput(image.contiguous())
-        fitted = torch.empty(len(image), height, width, 3)
-        for frame, hint in zip(fitted, image, strict=True):
-            frame.copy_(fit_hint(hint.movedim(2, 0), height, width, fit).movedim(0, 2))
-        return io.NodeOutput(fitted)
+        fitted = (fit_hint(hint.movedim(2, 0), height, width, fit).movedim(0, 2).numpy() for hint in image)
+        return io.NodeOutput(gather(fitted, len(image), (height, width)))
 
 
 class ReinsTiledSampling(io.ComfyNode):

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..annotators.frames import to_bytes
 
 FRAMES = 4
-SIDE = 512
+SIDE = 640
 
 
 def shown(*pictures: Image.Image) -> ui.SavedImages:
@@ -21,14 +21,14 @@ def shown(*pictures: Image.Image) -> ui.SavedImages:
     folder.mkdir(parents=True, exist_ok=True)
     for picture in pictures:
         results.append(ui.SavedResult(name := f"reins_{uuid4().hex}.jpg", "", io.FolderType.temp))
-        picture.save(folder / name, quality=92, subsampling=0)
+        picture.save(folder / name, quality=90)
     return ui.SavedImages(results)
 
 
 def _small(image: Tensor) -> Image.Image:
     pixels = to_bytes(image)
     # By a whole factor, for which OpenCV has a quick path.
-    shrink = min(max(max(pixels.shape[:2]) // SIDE, 1), *pixels.shape[:2])
+    shrink = min(-(-max(pixels.shape[:2]) // SIDE), *pixels.shape[:2])
     return Image.fromarray(cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA))
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from ...errors import ReinsError
 from ...limits import check_size
 from ..frames import TRAINED_SIDE, Array, gather
-from .skeleton import HAND_BONES, LIMBS, Frame, Points, present
+from .skeleton import HAND_BONES, LIMBS, Frame, Points
 
 
 def wheel(count: int) -> list[tuple[int, ...]]:
@@ -37,26 +37,36 @@ def widths(style: str, width: int, height: int) -> tuple[float, float]:
     raise ReinsError(f"There is no pose style called `{style}`. Choose openpose, thin or xinsir.")
 
 
+def _found(points: Points) -> dict[int, list[float]]:
+    """By number, as plain lists: NumPy is slow on single points."""
+    return {i: point for i, point in enumerate(points.tolist()) if math.isfinite(point[0] + point[1])}
+
+
+def _pixel(x: float, y: float) -> tuple[int, int]:
+    return int(x), int(y)
+
+
 def _dots(canvas: Array, points: Points, radius: float, colors: Sequence[tuple[int, ...]]) -> None:
-    for index in np.flatnonzero(present(points)).tolist():
-        cv2.circle(canvas, points[index].astype(int).tolist(), round(radius), colors[index % len(colors)], cv2.FILLED)
+    for index, point in _found(points).items():
+        cv2.circle(canvas, _pixel(*point), round(radius), colors[index % len(colors)], cv2.FILLED)
 
 
 def _limbs(canvas: Array, body: Points, half_width: int) -> None:
-    for limb, color in zip(LIMBS, LIMB_COLORS, strict=True):
-        ends = body[list(limb)]
-        if present(ends).all():
-            dx, dy = ends[0] - ends[1]
-            centre, axes = ends.mean(axis=0).astype(int).tolist(), (int(math.hypot(dx, dy) / 2), half_width)
+    found = _found(body)
+    for (start, end), color in zip(LIMBS, LIMB_COLORS, strict=True):
+        if start in found and end in found:
+            (x, y), (other_x, other_y) = found[start], found[end]
+            dx, dy = x - other_x, y - other_y
+            centre, axes = _pixel((x + other_x) / 2, (y + other_y) / 2), (int(math.hypot(dx, dy) / 2), half_width)
             outline = cv2.ellipse2Poly(centre, axes, int(math.degrees(math.atan2(dy, dx))), 0, 360, 1)
             cv2.fillConvexPoly(canvas, np.asarray(outline), color)
 
 
 def _hand(canvas: Array, hand: Points, scale: float) -> None:
-    found = present(hand)
+    found = _found(hand)
     for (start, end), color in zip(HAND_BONES, BONE_COLORS, strict=True):
-        if found[start] and found[end]:
-            cv2.line(canvas, hand[start].astype(int).tolist(), hand[end].astype(int).tolist(), color, round(2 * scale))
+        if start in found and end in found:
+            cv2.line(canvas, _pixel(*found[start]), _pixel(*found[end]), color, round(2 * scale))
     _dots(canvas, hand, 4 * scale, [KNUCKLE_COLOR])
 
 

@@ -1,7 +1,7 @@
 """Reads poses as OpenPose, pose editors and other node packs write them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -115,8 +115,8 @@ def _holds_a_part(item: Any) -> bool:
     return isinstance(item, list) and len(item) not in (2, 3)
 
 
-def _is_nested(values: list[Any]) -> bool:
-    return any(isinstance(item, list | tuple) for item in values)
+def _is_nested(values: Sequence[Any]) -> bool:
+    return not {list, tuple}.isdisjoint(map(type, values))
 
 
 def _person(fields: dict[str, Any]) -> Person:
@@ -136,14 +136,15 @@ def _rows(part: str, values: Any) -> Points:
     values = values.tolist() if isinstance(values, np.ndarray) else [] if values is None else values
     if not isinstance(values, list | tuple):
         raise TypeError(f"found {str(values)[:40]!r}")
-    if not _is_nested(list(values)):
+    if not _is_nested(values):
         if all(value is None for value in values):
             return np.empty((0, 3))
         paired = len(values) / 2 in (*COUNTS["pose"], 21, 68, 70) and len(values) / 3 not in COUNTS[part]
         step = 2 if paired else 3
         if len(values) % step:
             raise ValueError(f"found {len(values)} numbers, which is not three for each point")
-        values = [values[start : start + step] for start in range(0, len(values), step)]
+        flat = np.array(values, dtype=np.float64).reshape(-1, step)
+        return np.column_stack([flat, np.ones(len(flat))]) if paired else flat
     rows = [[*point, 1] if point and len(point) == 2 else point or [None] * 3 for point in values]
     return np.array(rows, dtype=np.float64).reshape(len(rows), 3)
 
@@ -159,8 +160,8 @@ def _points(part: str, values: Any, floor: float) -> Points:
         raise ReinsError(f"{name} has {len(rows)} points. Reins takes {takes}.")
     points, confidence = rows[:, :2], rows[:, 2]
     # Some writers give a missing point confidence 1, at 0, 0 or at -1, -1.
-    placeholder = (points <= 0).all(axis=1) & (points >= -1).all(axis=1)
-    points[~present(points) | placeholder | ~(confidence > 0) | (confidence < floor)] = np.nan
+    placed = present(points) & (np.abs(points + 0.5) > 0.5).any(axis=1)
+    points[~(placed & (confidence > 0) & (confidence >= floor))] = np.nan
     if (np.abs(points) > 4 * MAX_SIDE).any():
         raise ReinsError(f"{name} has a point at {np.nanmax(np.abs(points)):g}, far outside any canvas. Correct it.")
     return points

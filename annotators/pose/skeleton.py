@@ -13,6 +13,7 @@ Points = NDArray[np.float64]
 Person = dict[str, Points]
 
 PARTS = {"pose": 18, "face": 70, "hand_left": 21, "hand_right": 21}
+MISSING = {part: np.full((count, 2), np.nan) for part, count in PARTS.items()}
 MAX_PEOPLE = 256
 
 # The body's joints in OpenPose's COCO-18 order.
@@ -58,7 +59,7 @@ class Frame:
 
 def person(**parts: Points) -> Person:
     """Parts that are left out or short are filled with missing points."""
-    whole = {part: np.full((count, 2), np.nan) for part, count in PARTS.items()}
+    whole = {part: missing.copy() for part, missing in MISSING.items()}
     for part, points in parts.items():
         whole[part][: len(points)] = points[: PARTS[part]]
     return whole
@@ -78,8 +79,10 @@ def to_keypoints(frames: Iterable[Frame]) -> list[dict[str, Any]]:
     """The form that both ComfyUI and comfyui_controlnet_aux draw: pixels, confidence 1, and no part left out."""
 
     def triples(points: Points) -> list[float]:
-        rows = np.column_stack([points.round(3), np.ones(len(points))])
-        return np.where(present(points)[:, None], rows, 0).ravel().tolist()
+        rows = np.ones((len(points), 3))
+        rows[:, :2] = points.round(3)
+        rows[~present(points)] = 0
+        return rows.ravel().tolist()
 
     return [
         {
