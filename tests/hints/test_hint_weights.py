@@ -162,9 +162,9 @@ def test_a_connection_that_breaks_leaves_no_file(tmp_path, monkeypatch):
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{hub.server_port}"
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", url)
-        monkeypatch.setattr(
-            "huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/{revision}/{filename}"
-        )
+        template = url + "/{repo_id}/{revision}/{filename}"
+        for module in ("constants", "file_download"):  # 0.x releases read a copy in the second
+            monkeypatch.setattr(f"huggingface_hub.{module}.HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         monkeypatch.setattr("time.sleep", lambda _: None)
         with pytest.raises(ReinsError, match="Could not download"):
             WeightStore(tmp_path).read(HubFile("some/model", "cut.pth"), lambda *_: None)
