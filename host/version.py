@@ -1,6 +1,8 @@
-"""Refuse a ComfyUI that is too old. This runs on any, so it needs nothing recent of ComfyUI or of Python."""
+"""Refuse a ComfyUI that is too old or lacks OpenCV. This runs on any, so it needs nothing recent of ComfyUI or of Python."""
 
 import re
+import sys
+from importlib.util import find_spec
 
 from ..errors import ReinsError
 
@@ -20,4 +22,8 @@ def check_host() -> None:
         raise ReinsError(
             f"Reins needs ComfyUI {OLDEST} or later, and this is {version or 'too old to state its version'}. "
             "Update ComfyUI and its requirements, then restart it."
+        )
+    if find_spec("cv2") is None:
+        raise ReinsError(
+            f'Reins needs OpenCV. Run "{sys.executable}" -m pip install opencv-python-headless, then restart ComfyUI.'
         )

@@ -16,12 +16,12 @@ SIDE = 640
 
 
 def shown(*pictures: Image.Image) -> ui.SavedImages:
-    """As JPEG: the host's PNG takes longer to write than most hints take to make."""
+    """Uncompressed: the host's PNG takes longer to write than most hints take to make."""
     folder, results = Path(folder_paths.get_temp_directory()), []
     folder.mkdir(parents=True, exist_ok=True)
     for picture in pictures:
-        results.append(ui.SavedResult(name := f"reins_{uuid4().hex}.jpg", "", io.FolderType.temp))
-        picture.save(folder / name, quality=90)
+        results.append(ui.SavedResult(name := f"reins_{uuid4().hex}.bmp", "", io.FolderType.temp))
+        picture.save(folder / name)
     return ui.SavedImages(results)
 
 

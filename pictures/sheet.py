@@ -27,7 +27,7 @@ def sheet(rows: Sequence[dict[str, Image.Image]], side: int = 256) -> Image.Imag
 def column(pictures: Sequence[Image.Image]) -> Image.Image:
     """One above another, at the first one's width."""
     width = pictures[0].width
-    parts = [picture.resize((width, picture.height * width // picture.width)) for picture in pictures]
+    parts = [np.asarray(each.resize((width, each.height * width // each.width))) for each in pictures]
     return Image.fromarray(np.vstack(parts))
 
 

@@ -34,6 +34,12 @@ def test_a_later_host_is_let_in(version, tmp_path):
     assert not start_host(tmp_path, version)
 
 
+def test_a_host_without_opencv_is_given_the_command(tmp_path):
+    start_host(tmp_path, OLDEST)
+    errors = errors_of(f"import sys, folder_paths; sys.modules['cv2'] = None; {IMPORT}", tmp_path)
+    assert f'"{sys.executable}" -m pip install opencv-python-headless' in errors
+
+
 def test_the_lower_layers_import_without_a_host(tmp_path):
     assert not errors_of(f"{IMPORT}; import reins.limits", tmp_path)
 

@@ -132,7 +132,7 @@ def in_process(monkeypatch, *given):
 
 
 def command(*given, launcher=()):
-    return [sys.executable, *launcher, PACK / "run.py", "train", *map(str, arguments(*given))]
+    return [sys.executable, *launcher, PACK / "run.py", "--no-setup", "train", *map(str, arguments(*given))]
 
 
 def test_a_killed_run_resumes_to_the_same_weights(folder, monkeypatch):
