@@ -6,6 +6,7 @@ import warnings
 from dataclasses import replace
 from itertools import combinations
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -25,6 +26,7 @@ from safetensors.torch import save_file
 
 TEMPLATES = {path.stem: json.loads(path.read_text()) for path in sorted(PACK.glob("example_workflows/*.json"))}
 WIDTH, HEIGHT, PAINTED = 150, 100, np.s_[30:70, 40:100]
+FPS = 5
 
 
 def downloads(workflow):
@@ -60,6 +62,23 @@ def save_pose_detector(folder):
             torch.jit.trace(module, torch.zeros(1)).save(path)
 
 
+def save_inputs(folder):
+    """A painted picture, a folder to train on, and three seconds of video."""
+    blocks = np.random.default_rng(0).integers(0, 256, (HEIGHT // 10, WIDTH // 10, 3), np.uint8)
+    frames = [Image.fromarray(np.roll(blocks, i, 1).repeat(10, 0).repeat(10, 1)) for i in range(3 * FPS)]
+    painted = np.array(frames[0].convert("RGBA"))
+    painted[PAINTED][..., 3] = 0
+    Image.fromarray(painted).save(folder / "example.png")
+    (folder / "training").mkdir()
+    for i, frame in enumerate(frames[:2]):
+        frame.save(folder / f"training/{i}.png")
+        (folder / f"training/{i}.txt").write_text("red on navy")
+    with av.open(folder / "example.mp4", "w") as video:
+        stream = video.add_stream("h264", FPS, width=WIDTH, height=HEIGHT)
+        for frame in [*map(av.VideoFrame.from_image, frames), None]:
+            video.mux(stream.encode(frame))
+
+
 @pytest.fixture(scope="module")
 def window(browser, tmp_path_factory):
     """A server of its own, so that no other test meets these files."""
@@ -68,12 +87,7 @@ def window(browser, tmp_path_factory):
     save_controls(base / "models/controlnet")
     save_pose_detector(base / "models/annotators")
     runpy.run_path(str(PACK / "tests/hints/hint_oracles.py"))["save_depth_anything"](base / "models/annotators")
-    picture = (
-        np.random.default_rng(0).integers(0, 256, (HEIGHT // 10, WIDTH // 10, 4), np.uint8).repeat(10, 0).repeat(10, 1)
-    )
-    picture[..., 3] = 255
-    picture[PAINTED][..., 3] = 0
-    Image.fromarray(picture).save(base / "input/example.png")
+    save_inputs(base / "input")
     with Server(base, host_flags()) as server:
         upload_shapes(server)
         yield Editor(browser, server, vue=False)
@@ -83,6 +97,7 @@ def on_stand_ins(prompt):
     """The demo model for the checkpoint, at its own size and for two steps. The rest is as the editor queues it."""
     small = {"KSampler": {"steps": 2}, "ImageScaleToTotalPixels": {"megapixels": 0.02}}
     small["ReinsTiledSampling"] = {"tile_size": 192, "overlap": 64}
+    small["ReinsTrainControl"] = {"steps": 2, "learning_rate": 0.01, "sample_every": 0}
     for number, one in prompt.items():
         one["inputs"] |= small.get(one["class_type"], {})
         if one["class_type"] == "CheckpointLoaderSimple":
@@ -91,8 +106,14 @@ def on_stand_ins(prompt):
 
 
 def result(server, prompt):
-    (saver,) = (number for number, one in prompt.items() if one["class_type"] == "SaveImage")
-    return pixels(server.file(run(server, prompt)[saver]["images"][0]))
+    """The saved picture, or the saved video's frames."""
+    (saver,) = (number for number, one in prompt.items() if one["class_type"] in ("SaveImage", "SaveVideo"))
+    path = server.file(run(server, prompt)[saver]["images"][0])
+    if path.suffix == ".png":
+        return pixels(path)
+    with av.open(path) as video:
+        assert video.streams.video[0].average_rate == FPS
+        return np.stack([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
 
 
 def test_templates_are_listed_with_thumbnails_and_the_editor_offers_their_downloads(editor):
@@ -133,7 +154,11 @@ def test_a_template_opens_whole_and_its_control_steers_the_result(editor, name):
     )
 
     steered = result(editor.server, on_stand_ins(prompt))
-    assert steered.shape[1] / steered.shape[0] == pytest.approx(WIDTH / HEIGHT, rel=0.07)
+    assert steered.shape[-2] / steered.shape[-3] == pytest.approx(WIDTH / HEIGHT, rel=0.07)
+    if name == "Video":
+        assert len(steered) == 2 * FPS  # more than one context window
+    if name == "Train a control":
+        assert list(editor.server.base.glob("output/controlnet/*.safetensors"))
     if name == "Inpaint":
         changed = (steered != pixels(editor.server.base / "input/example.png")).any(axis=2)
         assert changed[PAINTED].mean() > 0.9
