@@ -85,6 +85,12 @@ export function setText(node, name, text) {
 /** Names a node across undo, which builds every node anew. @param {GraphNode} node */
 export const keyOf = (node) => `${node.graph?.id}:${node.id}`;
 
+/** The node behind an id in the server's messages, which is `5:12` inside a subgraph. @param {string} id */
+export function runningNode(id) {
+  const [first, ...inner] = String(id).split(":");
+  return inner.reduce((node, part) => node?.subgraph?.getNodeById(part) ?? null, app.rootGraph.getNodeById(first));
+}
+
 /** What the node showed in its last run. @param {GraphNode} node */
 export const outputOf = (node) => app.nodeOutputs[node.graph === app.rootGraph ? node.id : keyOf(node)];
 

@@ -63,4 +63,5 @@ export function addPanel(node, { children, width, height, draw }) {
   element.addEventListener("pointerenter", refresh);
   element.addEventListener("wheel", (event) => app.canvas.processMouseWheel(event), { passive: false });
   node.setSize([Math.max(node.size[0], width), node.computeSize()[1]]);
+  return widget;
 }

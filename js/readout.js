@@ -10,8 +10,8 @@ const LINE = 16;
 /** Which file each loader's last run read. @type {Map<string, string>} */
 const loaded = new Map();
 
-/** @type {(node: GraphNode, lines: number, read: () => { text?: string, error?: string }) => void} */
-function addReadout(node, lines, read) {
+/** @type {(node: GraphNode, lines: number, read: () => { text?: string, error?: string }) => Widget} */
+export function addReadout(node, lines, read) {
   const element = html("div", { class: "reins-readout" });
   const draw = () => {
     const { text = "", error } = read();
@@ -19,12 +19,17 @@ function addReadout(node, lines, read) {
     if (element.textContent !== (error ?? text)) element.textContent = element.title = error ?? text;
     element.classList.toggle("reins-error", Boolean(error));
   };
-  addPanel(node, { children: [element], width: 340, height: () => lines * LINE, draw });
+  return addPanel(node, { children: [element], width: 340, height: () => lines * LINE, draw });
+}
+
+/** Holds a readout to its one line, so that a taller node gives the room to its picture. @param {Widget} widget */
+export function aboveAPicture(widget) {
+  Object.assign(widget, { computeLayoutSize: undefined, computeSize: () => [0, 2 * LINE] });
 }
 
 /** @param {GraphNode} node */
 export function addResult(node) {
-  addReadout(node, 1, () => {
+  return addReadout(node, 1, () => {
     const { text = [], files = [] } = outputOf(node) ?? {};
     const names = files.map(({ subfolder, filename }) => (subfolder ? `${subfolder}/${filename}` : filename));
     return { text: [...text, ...names].join("\n") };

@@ -9,7 +9,8 @@ import { forgetFiles } from "./ask.js";
 import { after, refresh } from "./panels.js";
 import { PoseEditor } from "./pose/editor.js";
 import { addFileButton } from "./pose/files.js";
-import { addFindings, addResult } from "./readout.js";
+import { aboveAPicture, addFindings, addResult } from "./readout.js";
+import { addTraining, watchTraining } from "./training.js";
 
 /** @type {Record<string, (node: GraphNode) => unknown>} */
 const PANELS = {
@@ -20,7 +21,8 @@ const PANELS = {
   ReinsLoadPose: addFileButton,
   ReinsSaveControl: addResult,
   ReinsSavePose: addResult,
-  ReinsScoreControl: addResult,
+  ReinsScoreControl: (node) => aboveAPicture(addResult(node)),
+  ReinsTrainControl: addTraining,
 };
 
 /**
@@ -39,6 +41,7 @@ app.registerExtension({
     document.head.append(html("link", { rel: "stylesheet", href: new URL("reins.css", import.meta.url).href }));
     api.addEventListener("graphChanged", refresh);
     api.addEventListener("executed", refresh);
+    watchTraining();
   },
   nodeCreated(node) {
     if (!node.comfyClass?.startsWith("Reins")) return;

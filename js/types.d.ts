@@ -5,6 +5,7 @@ interface Widget {
   label?: string;
   value: unknown;
   options: { advanced?: boolean };
+  element?: HTMLElement;
   hidden?: boolean;
   serialize?: boolean;
   callback?: (...args: unknown[]) => unknown;
@@ -61,6 +62,15 @@ interface NodeOutput {
   reins_pose?: string[];
 }
 
+/** The server's messages about a job. Each has only some of these. */
+interface JobEvent {
+  prompt_id: string;
+  node?: string;
+  node_id?: string;
+  value: number;
+  max: number;
+}
+
 declare module "*/scripts/app.js" {
   export const app: {
     rootGraph: Graph;
@@ -85,7 +95,7 @@ declare module "*/scripts/api.js" {
   export const api: {
     apiURL(route: string): string;
     fetchApi(route: string, options: RequestInit): Promise<Response>;
-    addEventListener(name: string, listener: () => void): void;
+    addEventListener(name: string, listener: (event: CustomEvent<JobEvent>) => void): void;
   };
 }
 

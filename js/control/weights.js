@@ -46,7 +46,7 @@ export class Weights {
     if (!own || own.value) return own?.value ?? undefined;
     const usual = own.value === null ? [] : ask("usual_layouts")?.value;
     const fitting = usual?.find((layout) => takes(layout, count));
-    if (fitting) return { ...fitting, name: `No control found; bars for ${fitting.name}` };
+    if (fitting) return { ...fitting, name: `No file to read; bars for ${fitting.name}` };
     const groups = Array(count).fill(1);
     const labels = groups.map((_, bar) => (bar % Math.ceil(count / 12) ? "" : String(bar + 1)));
     return usual && { name: "One weight for each block", groups, labels, modes: {} };

@@ -48,7 +48,10 @@ export class PoseState {
     const { node } = feeder(this.node, "background");
     if (node?.type !== "LoadImage") return node && this.report?.background ? viewUrl(this.report.background) : "";
     const name = textOf(node, "image").match(/^(?:(.*)\/)?(.+?)(?: \[(input|output|temp)\])?$/);
-    return name ? viewUrl({ subfolder: name[1] ?? "", filename: name[2], type: name[3] ?? "input" }) : "";
+    if (!name) return "";
+    const url = viewUrl({ subfolder: name[1] ?? "", filename: name[2], type: name[3] ?? "input" });
+    // The mask editor saves what was painted as transparent, which would hide the person.
+    return name[0].includes("clipspace") ? `${url}&channel=rgb` : url;
   }
 
   /** The background's address, once it has loaded. */

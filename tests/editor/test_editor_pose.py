@@ -1,11 +1,14 @@
 """The pose editor, driven with the mouse in both renderers."""
 
 import json
+from io import BytesIO
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
 from browser_kit import browser, editor, pixels, window  # noqa: F401
 from editor_graphs import BODY, EDIT, LEFT_WRIST, RIGHT_WRIST, SOURCE, joint, points, pose_text, posed, saved_pose
+from PIL import Image
 from playwright.sync_api import expect
 from reins.harness.server import node
 
@@ -116,6 +119,15 @@ def test_a_pose_is_built_from_nothing_with_hands_and_a_face_over_a_picture(edito
     hint = pixels(editor.server.file(outputs["23"]["images"][0]))
     assert hint.shape == (128, 128, 3)
     assert not hint[0, 0].any()
+
+
+def test_a_painted_mask_does_not_hide_the_background(editor):
+    name = "clipspace-painted-masked-1.png"
+    Image.new("RGBA", (64, 64), (255, 0, 0, 0)).save(editor.server.base / "input" / name)
+    editor.build({"2": node("LoadImage", image=name)} | posed(background=["2", 0]))
+    expect(editor.shown("input").first).to_have_value("64")
+    shown = editor.server.http.get(urljoin(editor.server.url, editor.shown("image").get_attribute("href"))).content
+    assert Image.open(BytesIO(shown)).convert("RGBA").getpixel((0, 0)) == (255, 0, 0, 255)
 
 
 def test_a_background_that_has_to_be_computed_comes_with_a_run(editor):
