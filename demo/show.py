@@ -8,12 +8,13 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from PIL import Image, ImageOps
 
 from ..errors import ReinsError
 from ..harness.boot import PACK, host_flags
-from ..harness.server import JobError, Server, install
+from ..harness.server import Graph, JobError, Server, install
 from ..pictures.files import read_rgb
 from ..pictures.sheet import sheet
 from . import drawings
@@ -69,6 +70,30 @@ def share(base: Path, checkpoint: Path, controls: list[Path]) -> tuple[list[str]
     return ["--extra-model-paths-config", str(base / "paths.yaml")], names
 
 
+def as_workflow(graph: Graph, size: tuple[int, int]) -> dict[str, Any]:
+    """The Canny template, set to the files and values of a main job, for the editor to open."""
+    workflow = json.loads((PACK / "example_workflows" / "Canny.json").read_text())
+    job = {name: one["inputs"] for name, one in graph.items()}
+    sampling = [job["sampler"][name] for name in ("steps", "cfg", "sampler_name", "scheduler", "denoise")]
+    values = {
+        "CheckpointLoaderSimple": list(job["model"].values()),
+        "ReinsLoadControl": [job["load 0"]["control_net_name"]],
+        "LoadImage": [job["picture"]["image"]],
+        "Size of the result": ["lanczos", size[0] * size[1] / 2**20],
+        "Prompt": [job["positive"]["text"]],
+        "Negative prompt": [job["negative"]["text"]],
+        "KSampler": [job["sampler"]["seed"], "fixed", *sampling],
+    }
+    workflow["nodes"] = [one for one in workflow["nodes"] if one["type"] != "MarkdownNote"]  # it lists downloads
+    for one in workflow["nodes"]:
+        if (own := values.get(one.get("title", one["type"]))) is not None:
+            one["widgets_values"][: len(own)] = own
+            one["properties"] = {}
+        if one["type"] == "CheckpointLoaderSimple":
+            one |= {"type": graph["model"]["class_type"], "widgets_values": own}
+    return workflow
+
+
 def show_progress(label: str, kind: str, data: dict[str, Any]) -> None:
     if kind == "progress" and data["node"] == "sampler":
         print(
@@ -108,7 +133,13 @@ def run(args: argparse.Namespace) -> None:
         sheet([panels], 512 if checkpoint else 256).save(output, "PNG")
         print(f"Wrote {output}", flush=True)
         if args.serve:
-            print(f"The editor is at {server.url}; its queue holds these jobs. Ctrl+C stops it.", flush=True)
+            first = next(iter(runs.values()))
+            graph = main_job(name, picture.size, first, prompt, checkpoint, args.seed, args.steps)
+            # The host refuses to overwrite, so a workflow that the user has saved changes to stays.
+            saved = f"Reins {output.stem}"
+            route = quote(f"workflows/{saved}.json", safe="")
+            server.post(f"/userdata/{route}?overwrite=false", as_workflow(graph, picture.size))
+            print(f"The editor is at {server.url}. Open '{saved}' under Workflows. Ctrl+C stops it.", flush=True)
             with suppress(KeyboardInterrupt):
                 server.process.wait()
 

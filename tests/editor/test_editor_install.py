@@ -1,10 +1,15 @@
-"""The last commit, installed as users install it, under a folder name of their choosing."""
+"""The last commit, installed as users install it, under a folder name of their choosing; and the demo's editor."""
 
+import re
 import shutil
 import subprocess
+import sys
+from urllib.parse import quote
 
 import numpy as np
-from browser_kit import Editor, browser, pixels, run, upload_shapes  # noqa: F401
+import psutil
+import pytest
+from browser_kit import Editor, browser, pixels, upload_shapes  # noqa: F401
 from editor_graphs import SAVE, controlled, on_plot
 from reins.harness.boot import PACK, host_flags
 from reins.harness.server import Server, install
@@ -38,20 +43,39 @@ def server_with(base, fetch, name):
     return server
 
 
-def test_a_clone_runs_the_main_job_under_any_name(tmp_path):
-    """With no browser: the host serves no pack's scripts from a folder whose name has a space."""
-    with server_with(tmp_path, clone, "My Reins v0.1 (copy)") as server:
-        graphs = [controlled(strength=strength, start_percent=0, end_percent=1) for strength in (1, 0)]
-        steered, free = (pixels(server.file(run(server, graph)[SAVE]["images"][0])) for graph in graphs)
-        assert np.abs(steered - free).max() > 0.02
-
-
-def test_the_registrys_archive_runs_the_main_job_in_the_editor(browser, tmp_path):
-    with server_with(tmp_path, unpack_registry_archive, "reins@0_1_0") as server:
+@pytest.mark.parametrize(("fetch", "name"), [(clone, "Rênes-main (1)"), (unpack_registry_archive, "reins@0_1_0")])
+def test_an_install_has_its_panels_and_templates_and_runs_the_main_job(browser, tmp_path, fetch, name):
+    with server_with(tmp_path, fetch, name) as server:
         editor = Editor(browser, server, vue=False)
         editor.build(controlled())
         steered = editor.picture(SAVE)
         editor.drag(on_plot(editor, 0.02, 0), on_plot(editor, 0.98, 0))
         assert np.abs(editor.picture(SAVE) - steered).max() > 0.02
-        assert len(server.get("/workflow_templates")["reins@0_1_0"]) >= 12
+        assert "Guess mode" in server.get("/workflow_templates")[name]
+        assert server.get(quote(f"/api/workflow_templates/{name}/Guess mode.json"))["nodes"]
         assert not editor.errors
+        editor.context.close()
+
+
+def test_the_demo_leaves_a_workflow_that_draws_its_picture(browser, tmp_path):
+    options = ["--serve", "--steps", "3", "--base", tmp_path, "--output", tmp_path / "sheet.png"]
+    command = [sys.executable, PACK / "run.py", "--no-setup", "demo", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            url, title = next(
+                filter(None, (re.search(r"(http\S+)\. Open '(.+)'", line) for line in demo.stdout))
+            ).groups()
+            server = Server(tmp_path, [])
+            server.url = url
+            editor = Editor(browser, server, vue=False)
+            editor.page.get_by_role("button", name="Workflows").first.click()
+            editor.page.get_by_text(title).click()
+            editor.page.wait_for_function("app.rootGraph.nodes.some((node) => node.type === 'ReinsDemoModel')")
+            saver = editor.page.evaluate("String(app.rootGraph.nodes.find((node) => node.type === 'SaveImage').id)")
+            drawn = editor.picture(saver)
+            editor.context.close()
+        finally:
+            for child in psutil.Process(demo.pid).children():
+                child.kill()  # the demo ends with its server
+    free, steered = (pixels(tmp_path / f"output/Reins_0000{number}_.png") for number in (1, 2))
+    assert np.abs(drawn - steered).mean() < np.abs(drawn - free).mean() / 4
