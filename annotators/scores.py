@@ -31,17 +31,15 @@ class Pair:
     result: Tensor
     tolerance: int
 
-    def greys(self) -> Tensor:
-        return torch.stack([self.hint.mean(2), self.result.mean(2)])[:, None]
-
     def pictures(self) -> tuple[Array, Array]:
         return to_bytes(self.hint), to_bytes(self.result)
 
 
 def _misses(agreed: Array, missing: Array, extra: Array) -> Array:
     """Red is in the hint alone, cyan in the result alone, and grey in both."""
-    rest = np.maximum(extra, 0.5 * agreed)
-    return np.dstack([np.maximum(missing, 0.5 * agreed), rest, rest]).astype(np.float32)
+    grey = np.multiply(agreed, 0.5, dtype=np.float32)
+    red, rest = (np.maximum(grey, part, dtype=np.float32) for part in (missing, extra))
+    return cv2.merge([red, rest, rest])
 
 
 def _heat(pair: Pair, error: Tensor) -> Array:
@@ -51,14 +49,9 @@ def _heat(pair: Pair, error: Tensor) -> Array:
 
 
 def edge_f1(pair: Pair) -> Measured:
-    from kornia.morphology import dilation
-
-    edges = pair.greys() > 0.5
-    near, line = edges.float(), torch.ones(1, 2 * pair.tolerance + 1, device=edges.device)
-    for kernel in (line, line.T):
-        near = dilation(near, kernel)
-    hint, result = edges[:, 0].cpu().numpy()
-    near_hint, near_result = near[:, 0].cpu().numpy() > 0.5
+    hint, result = (cv2.transform(picture, np.full((1, 3), 1 / 3)) > 127 for picture in pair.pictures())
+    reach = np.ones((2 * pair.tolerance + 1,) * 2, np.uint8)
+    near_hint, near_result = (cv2.dilate(edges.view(np.uint8), reach) > 0 for edges in (hint, result))
     found, right = hint & near_result, result & near_hint
     recall, precision = found.sum() / max(hint.sum(), 1), right.sum() / max(result.sum(), 1)
     score = 2 * recall * precision / (recall + precision) if found.any() else not (hint.any() or result.any())
@@ -76,7 +69,7 @@ def ssim(pair: Pair) -> Measured:
 
 
 def depth_rmse(pair: Pair) -> Measured:
-    hint, result = pair.greys()[:, 0]
+    hint, result = pair.hint.mean(2), pair.result.mean(2)
     return float((hint - result).square().mean().sqrt()), _heat(pair, 4 * (hint - result).abs())
 
 

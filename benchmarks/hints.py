@@ -105,10 +105,7 @@ def main() -> None:
         for kind in arguments.kinds:
             oracle = oracles.ORACLES[kind]
             with contextlib.redirect_stdout(io.StringIO()):  # the references talk
-                if not (done := folder / f"{kind}.saved").exists():
-                    oracle.save(folder, full=True)
-                    folder.mkdir(parents=True, exist_ok=True)
-                    done.touch()
+                oracles.save_full(folder, [kind])
                 if arguments.prepare:
                     continue
                 with torch.inference_mode():

@@ -18,6 +18,7 @@ import transformers
 from PIL import Image
 from skimage import data
 from torch import nn
+from torch.nn import functional
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -104,6 +105,52 @@ def save_openpose(folder, full=False):
             state["Mconv7_stage6_L2.weight"] *= 0.001
             state["Mconv7_stage6_L2.bias"] *= 0
         write(state, folder / ANNOTATORS / f"{name}.pth")
+
+
+class Yolox(nn.Module):
+    """Sees the same overlapping people and one dog in any picture that is not black."""
+
+    def __init__(self):
+        super().__init__()
+        anchors = torch.full((1, 8400, 85), 0.01)
+        for anchor, size, likely, kind in (
+            (1620, 3.2, 0.9, 0),
+            (1621, 3.2, 0.8, 0),
+            (7030, 2.6, 0.7, 0),
+            (8165, 1.5, 0.5, 0),
+            (8210, 2, 0.9, 16),
+            (50, 2, 0.2, 0),
+        ):
+            anchors[0, anchor, :5] = torch.tensor([0.3, 0.6, size - 0.5 * (anchor % 3 == 0), size, likely])
+            anchors[0, anchor, 5 + kind] = 0.95
+        self.anchors = nn.Parameter(anchors)
+
+    def forward(self, x):
+        colour = (x.view(3, -1).mean(1) * torch.tensor([1.0, 0, -1])).sum() / 500
+        return self.anchors * x[0, :, :99, :99].max().clamp(max=1) * (1 + colour)
+
+
+class RtmPose(nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.across, self.down = nn.Linear(144, 133), nn.Linear(144, 133)
+
+    def forward(self, x):
+        seen = functional.adaptive_avg_pool2d(x, (8, 6)).reshape(5, 144)
+        places = [(self.across(seen).sigmoid() * 576, 576), (self.down(seen).sigmoid() * 768, 768)]
+        sure = torch.where(torch.arange(133) % 7 == 2, 0.2, 0.8)[:, None]
+        return tuple(sure * torch.exp(-(((torch.arange(bins) - at[..., None]) / 9) ** 2)) for at, bins in places)
+
+
+def save_dwpose(folder, full=False):
+    """Small stand-ins at any size: no package holds these networks."""
+    for module, shape, name in (
+        (Yolox(), (1, 3, 640, 640), "yolox-onnx/yolox_l"),
+        (RtmPose(), (5, 3, 384, 288), "DWPose-TorchScript-BatchSize5/dw-ll_ucoco_384_bs5"),
+    ):
+        (path := folder / "hr16" / f"{name}.torchscript.pt").parent.mkdir(parents=True, exist_ok=True)
+        torch.jit.trace(module, torch.ones(shape)).save(path)
 
 
 def from_aux(detector, repo=ANNOTATORS, files=(), **options):
@@ -320,3 +367,20 @@ ORACLES = {
     ),
     "pose_openpose": Oracle(from_aux(aux.OpenposeDetector), save_openpose),
 }
+
+
+def save_full(folder, kinds=ORACLES):
+    """Full-size networks for the benchmarks, each written once."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for kind in kinds:
+        if not (done := folder / f"{kind}.saved").exists():
+            ORACLES[kind].save(folder, full=True)
+            done.touch()
+
+
+def save_for_aux_pack(folder):
+    """comfyui_controlnet_aux also reads the transformers networks' processors."""
+    save_full(folder)
+    save_dwpose(folder)
+    transformers.DPTImageProcessor().save_pretrained(folder / MIDAS)
+    transformers.ZoeDepthImageProcessor().save_pretrained(folder / ZOE)

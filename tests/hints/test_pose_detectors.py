@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 import torch
 from hint_kit import FIGURE, StandIns, as_bytes, call, offline  # noqa: F401
-from hint_oracles import ANNOTATORS, as_images, aux, photo, save_openpose
+from hint_oracles import ANNOTATORS, RtmPose, Yolox, as_images, aux, photo, save_dwpose, save_openpose
 from reins.annotators.annotator import Job
 from reins.annotators.catalog import make_hints
-from reins.annotators.pose import dwpose, machines
+from reins.annotators.pose import machines
 from reins.annotators.pose.affinity import CHANNELS, LINKS
 from reins.annotators.pose.openpose import OPENPOSE
 from reins.annotators.pose.parse import read_poses
@@ -139,51 +139,9 @@ def test_the_openpose_hint_is_the_references(two_figures):
     assert expected.any() and np.array_equal(as_bytes(hint)[0], expected)
 
 
-class Yolox(nn.Module):
-    """Sees the same overlapping people and one dog in any picture that is not black."""
-
-    def __init__(self):
-        super().__init__()
-        anchors = torch.full((1, 8400, 85), 0.01)
-        for anchor, size, likely, kind in (
-            (1620, 3.2, 0.9, 0),
-            (1621, 3.2, 0.8, 0),
-            (7030, 2.6, 0.7, 0),
-            (8165, 1.5, 0.5, 0),
-            (8210, 2, 0.9, 16),
-            (50, 2, 0.2, 0),
-        ):
-            anchors[0, anchor, :5] = torch.tensor([0.3, 0.6, size - 0.5 * (anchor % 3 == 0), size, likely])
-            anchors[0, anchor, 5 + kind] = 0.95
-        self.anchors = nn.Parameter(anchors)
-
-    def forward(self, x):
-        colour = (x.view(3, -1).mean(1) * torch.tensor([1.0, 0, -1])).sum() / 500
-        return self.anchors * x[0, :, :99, :99].max().clamp(max=1) * (1 + colour)
-
-
-class RtmPose(nn.Module):
-    def __init__(self):
-        super().__init__()
-        torch.manual_seed(0)
-        self.across, self.down = nn.Linear(144, 133), nn.Linear(144, 133)
-
-    def forward(self, x):
-        seen = functional.adaptive_avg_pool2d(x, (8, 6)).reshape(5, 144)
-        places = [(self.across(seen).sigmoid() * 576, 576), (self.down(seen).sigmoid() * 768, 768)]
-        sure = torch.where(torch.arange(133) % 7 == 2, 0.2, 0.8)[:, None]
-        return tuple(sure * torch.exp(-(((torch.arange(bins) - at[..., None]) / 9) ** 2)) for at, bins in places)
-
-
 @pytest.fixture
 def dwpose_files(offline):  # noqa: F811
-    scripts = (
-        torch.jit.trace(Yolox(), torch.ones(1, 3, 640, 640)),
-        torch.jit.trace(RtmPose(), torch.ones(5, 3, 384, 288)),
-    )
-    for script, (file,) in zip(scripts, (dwpose.BOXES.files, dwpose.KEYPOINTS.files), strict=True):
-        (offline / file.repo).mkdir(parents=True)
-        script.save(offline / file.repo / file.name)
+    save_dwpose(offline)
 
 
 def onnx_session(module, batch):
