@@ -20,7 +20,9 @@ from ..harness.boot import PACK
 from ..harness.memory import peak_memory
 from ..harness.weights import SD15, random_like
 from ..models import skeleton
-from ..models.config import AdapterConfig, Config, ControlNetConfig
+from ..models.adapter import AdapterConfig
+from ..models.config import Config
+from ..models.controlnet import ControlNetConfig
 
 WORK = PACK / ".host" / "benchmarks"
 SDXL = ControlNetConfig((320, 640, 1280), ((0, 0), (2, 2), (10, 10)), 10, 2048, 2816, None, linear_projections=True)

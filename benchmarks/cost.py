@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from ..control.tasks import SDXL_TASKS
-from ..control.weighting import SOFT_BASE
 from ..harness.sampling import Sides, apply, host_apply, ksample
 from ..host.applying import attach
 from ..host.loading import load_control
+from ..models.config import SOFT_BASE
 from ..nodes.settings import control_from
 from ._rig import Result, control_file, instant_model, race
 

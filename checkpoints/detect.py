@@ -6,16 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..errors import ReinsError
-from ..models import skeleton
+from ..models import ARCHITECTURES, skeleton
 from ..models.config import Config
+from ..models.shapes import Shapes, shapes_of
 from . import naming, others
-from .shapes import Shapes, config_of, shapes_of
-
-# What stands before one of these is a prefix, such as `control_model.` or `state_dict.module.`.
-ANCHOR = re.compile(
-    r"((?:[^.]+\.)*?)(?:zero_convs\.|middle_block_out\.|controlnet_down_blocks\.|controlnet_mid_block\."
-    r"|body\.\d+\.(?:block[12]|resnets|body\.\d+\.block[12])\.)"
-)
 
 
 @dataclass(frozen=True)
@@ -39,14 +33,16 @@ def _dense(shapes: Shapes) -> Shapes:
     return dense
 
 
-def _complete(file: str, shapes: Shapes, spell: Callable[[str], str]) -> tuple[Config, set[str]]:
+def _complete(
+    file: str, architecture: type[Config], shapes: Shapes, spell: Callable[[str], str]
+) -> tuple[Config, set[str]]:
     """The config, and the names of the network's top-level parts."""
 
     def lacks(names: list[str]) -> ReinsError:
         return ReinsError(f"{file} is missing tensors: {_some([*map(spell, names)])}. Download or convert it again.")
 
     try:
-        config = config_of(shapes)
+        config = architecture.from_shapes(shapes)
         expected = shapes_of(skeleton(config).state_dict())
     except KeyError as error:
         raise lacks([error.args[0]]) from None
@@ -69,10 +65,19 @@ def _complete(file: str, shapes: Shapes, spell: Callable[[str], str]) -> tuple[C
     return config, modules
 
 
+def _anchored(names: list[str]) -> dict[str, type[Config]]:
+    """Each network's architecture, by its prefix, such as `control_model.` or `state_dict.module.`."""
+    found: dict[str, type[Config]] = {}
+    for architecture in reversed(ARCHITECTURES):
+        anchor = re.compile(rf"((?:[^.]+\.)*?)(?:{architecture.anchor})")
+        found |= {match[1]: architecture for name in names if (match := anchor.match(name))}
+    return found
+
+
 def detect(file: str, shapes: Shapes) -> Layout | None:
     """None for a control that only ComfyUI's own loader builds."""
     all_names = list(shapes)
-    prefixes = sorted({match[1] for name in all_names if (match := ANCHOR.match(name))})
+    prefixes = _anchored(all_names)
     what = others.explain(all_names, others.LOOKALIKES)
     if not what and not prefixes:
         if others.mentions(all_names, others.HOST_CONTROLS):
@@ -83,16 +88,18 @@ def detect(file: str, shapes: Shapes) -> Layout | None:
     if what:
         raise ReinsError(f"{file} {what}.")
     if len(prefixes) > 1:
-        raise ReinsError(f"{file} holds several controls, under {_some(prefixes)}. Save each in a file of its own.")
+        raise ReinsError(
+            f"{file} holds several controls, under {_some(sorted(prefixes))}. Save each in a file of its own."
+        )
 
-    prefix = prefixes[0]
+    ((prefix, architecture),) = prefixes.items()
     inner = [name.removeprefix(prefix) for name in all_names if name.startswith(prefix)]
     pairs = naming.pairs_for(inner)
     names = {new: prefix + old for new, old in zip(naming.to_original(inner, pairs), inner, strict=True)}
     own: Shapes = {name: shapes[old] for name, old in names.items()}
     low_rank = others.mentions(all_names, r"(^|\.)lora_controlnet$")
     own = _dense(own) if low_rank else own
-    config, modules = _complete(file, own, lambda name: prefix + naming.to_diffusers(name, pairs))
+    config, modules = _complete(file, architecture, own, lambda name: prefix + naming.to_diffusers(name, pairs))
     names = {name: old for name, old in names.items() if name.partition(".")[0] in modules}
     difference = others.mentions(all_names, r"(^|\.)difference$")
     return Layout(config, names, "low_rank" if low_rank else "difference" if difference else "weights")

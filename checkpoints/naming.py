@@ -1,7 +1,8 @@
 """Translate between the original tensor names, which Reins uses, and diffusers'."""
 
-import re
 from collections.abc import Iterable
+
+from ..models.shapes import count
 
 Pairs = list[tuple[str, str]]  # original, diffusers
 
@@ -26,14 +27,6 @@ FIXED: Pairs = [
     ("middle_block_out.0.", "controlnet_mid_block."),
     ("transformer_layes.0.attn.in_proj.", "transformer_layes.0.attn.in_proj_"),
 ]
-MAX_BLOCKS = 128  # far above any published network; a file's names must not be able to ask for millions
-
-
-def count(names: Iterable[str], prefix: str) -> int:
-    """How many numbered children `prefix` has, by the highest number."""
-    pattern = re.compile(re.escape(prefix) + r"(\d{1,3})\.")
-    found = (int(match[1]) + 1 for name in names if (match := pattern.match(name)))
-    return min(max(found, default=0), MAX_BLOCKS)
 
 
 def controlnet_pairs(blocks_per_level: Iterable[int]) -> Pairs:

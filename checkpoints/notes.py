@@ -5,12 +5,13 @@ They come from Reins's own metadata, else from a diffusers `config.json`, else f
 
 import json
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import ReinsError
-from ..models.config import Config, ControlNetConfig
+from ..models.config import Config
+from ..models.controlnet import ControlNetConfig
 
 KINDS = ("standard", "shuffle", "inpaint", "tile", "ip2p")
 FORMAT = 1
@@ -24,7 +25,7 @@ class Notes:
 
 
 def metadata_for(config: Config, kind: str) -> dict[str, str]:
-    return {"reins": json.dumps({"format": FORMAT, "kind": kind, "config": asdict(config)})}
+    return {"reins": json.dumps({"format": FORMAT, "kind": kind, "config": vars(config)})}
 
 
 def _generic(path: Path) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from safetensors.torch import save_file
 
-from ..models.config import Config, ControlNetConfig
+from ..models.config import Config
+from ..models.controlnet import ControlNetConfig
 from .files import Tensors
 from .naming import controlnet_pairs, to_diffusers
 

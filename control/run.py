@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ..models.config import AdapterConfig, Config
+from ..models.config import Config
 from .batch import Batch, Prints, Row, indexer
 from .clock import Clock
 from .hints import Cutter, Pictures
@@ -30,7 +30,7 @@ class Run:
     ) -> None:
         self.runner, self.config, self.settings, self.strength = runner, config, settings, strength
         self.cutter, self.clock = cutter, clock
-        self.constant = isinstance(config, AdapterConfig)
+        self.constant = config is not None and config.constant
         self.reuser = None if settings.speed == "exact" or self.constant else Reuser(runner, settings.speed)
         self.sides = Sides() if self.reuser or conditional_only(settings, cutter.kind) else None
         self.weights: tuple[float, ...] = ()  # some controls' residuals can be counted only once they have run

@@ -48,7 +48,7 @@ class AdapterRunner:
     def _encode(self, piece: Piece, device: torch.device) -> Residuals:
         config = self.network.config
         image = _as_input(self.cutter.cut(piece), config.hint_channels, device, self.dtype)
-        height, width = (-(-side // config.unshuffle) * config.unshuffle for side in image.shape[2:])
+        height, width = (-(-side // config.patch) * config.patch for side in image.shape[2:])
         if image.shape[2:] != (height, width):  # SDXL at an odd latent size; ComfyUI enlarges the hint in this way
             image = F.interpolate(centre_crop(image, height, width), (height, width), mode="nearest-exact")
         features = self.network(image, depth_of(self.wanted))

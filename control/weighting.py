@@ -6,11 +6,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..errors import ReinsError
-from ..models.config import AdapterConfig, Config
+from ..models.config import Config, soft_weights
 from .settings import Settings
-
-SOFT_BASE = 0.825
-SOFT_ADAPTER = (0.25, 0.62, 0.825, 1.0)
 
 
 def weight_counts(groups: tuple[int, ...]) -> str:
@@ -31,7 +28,7 @@ def residual_weights(settings: Settings, layout: Config | int) -> tuple[float, .
         raise ReinsError(f"`weights` has {len(own)} numbers, but this control takes {weight_counts(groups)}.")
     if settings.mode == "balanced":
         return own
-    soft = SOFT_ADAPTER if isinstance(layout, AdapterConfig) else [SOFT_BASE ** (total - 1 - i) for i in range(total)]
+    soft = soft_weights(total) if isinstance(layout, int) else layout.soft_weights
     return tuple(a * b for a, b in zip(own, soft, strict=True))
 
 

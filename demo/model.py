@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..models.config import AdapterConfig, ControlNetConfig
+from ..models.adapter import AdapterConfig
+from ..models.controlnet import ControlNetConfig
 from .drawings import WORDS
 
 WEIGHTS = Path(__file__).parent / "weights"

@@ -11,7 +11,7 @@ from ..checkpoints.files import TensorFile
 from ..checkpoints.notes import metadata_for
 from ..checkpoints.save import host_names, save_new
 from ..errors import ReinsError
-from ..models.config import ControlNetConfig
+from ..models.controlnet import ControlNetConfig
 from .control import Control
 from .families import check_family
 from .loading import FILES, main_dtype, source_of

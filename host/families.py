@@ -6,7 +6,8 @@ from typing import Any
 import comfy.model_base
 
 from ..errors import ReinsError
-from ..models.config import AdapterConfig, Config, ControlNetConfig, family_of
+from ..models.config import Config
+from ..models.controlnet import ControlNetConfig
 
 TRANSFORMERS = {
     "Flux": comfy.model_base.Flux,
@@ -35,33 +36,15 @@ def encoder_config(model: Any) -> ControlNetConfig | None:
     )
 
 
-def adapter_for(unet: ControlNetConfig) -> AdapterConfig:
-    """The full adapter for a UNet; for one of no known shape, its widths are too few."""
-    xl = len(unet.widths) == 3
-    stages = (3, 5, 8, 9) if xl else (2, 5, 8, 11)
-    return AdapterConfig(tuple(width for stage, width in enumerate(unet.channels) if stage in stages), xl)
-
-
-def _fits(config: Config, unet: ControlNetConfig) -> bool:
-    if isinstance(config, AdapterConfig):
-        needed = adapter_for(unet)
-        return (config.widths, config.xl) == (needed.widths, needed.xl)
-    return (
-        (config.channels, config.latent_channels) == (unet.channels, unet.latent_channels)
-        and config.context in (None, unet.context)
-        and config.vector in (None, unet.vector)
-    )
-
-
 def check_family(family: str, config: Config | None, model: Any) -> None:
     """`family` is empty for a control that Reins knows nothing about."""
     unet = encoder_config(model)
     named = (name for name, base in TRANSFORMERS.items() if isinstance(model, base))
-    actual = family_of(unet.context, unet.vector) if unet else next(named, type(model.model_config).__name__)
-    if (unet is not None and _fits(config, unet)) if config else family in ("", actual):
+    actual = unet.family if unet else next(named, type(model.model_config).__name__)
+    if (unet is not None and config.fits(unet)) if config else family in ("", actual):
         return
-    if config and unet and family == actual:
-        family, actual = (f"{family} with widths {c.widths}" for c in (config, unet))
+    if unet and family == actual:
+        family, actual = f"{family} of other widths", f"{actual} with widths {unet.widths}"
     raise ReinsError(
         f"This {config.label if config else 'control'} is for {family}, but the model is {actual}. "
         f"Load a control made for {actual}, or use a model of the control's family."

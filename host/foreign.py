@@ -9,7 +9,6 @@ import torch
 
 from ..checkpoints.detect import detect
 from ..checkpoints.files import Tensors
-from ..checkpoints.shapes import shapes_of
 from ..control.batch import Batch
 from ..control.fitting import holes_in
 from ..control.hints import Cutter, Piece
@@ -19,6 +18,7 @@ from ..control.tasks import FLUX_TASKS, SDXL_TASKS, first_tasks
 from ..errors import ReinsError
 from ..models.config import Config
 from ..models.ports import Ports
+from ..models.shapes import shapes_of
 
 # By the module that defines the control's network.
 FAMILIES = {
@@ -94,7 +94,7 @@ class ForeignNetwork:
     @property
     def tasks(self) -> dict[str, int]:
         if self.config:
-            return first_tasks(SDXL_TASKS, getattr(self.config, "tasks", 0))
+            return first_tasks(SDXL_TASKS, self.config.tasks)
         return first_tasks(FLUX_TASKS, getattr(network_of(self.control), "num_union_modes", 0))
 
     @property

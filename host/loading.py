@@ -13,10 +13,10 @@ from ..checkpoints import rebase
 from ..checkpoints.detect import detect
 from ..checkpoints.files import TensorFile, Tensors
 from ..checkpoints.notes import read_notes
-from ..checkpoints.shapes import adapter_config, shapes_of
 from ..control.weighting import weight_counts
 from ..errors import ReinsError
-from ..models.config import AdapterConfig
+from ..models.adapter import AdapterConfig
+from ..models.shapes import shapes_of
 from .control import Control, Source
 from .families import check_family
 from .foreign import ForeignNetwork, config_of, family_of, network_of
@@ -68,7 +68,7 @@ def load_in_host(name: str, tensors: Tensors, dtype: torch.dtype | None) -> Any:
 def load_control(path: Path, model: Any = None, kind: str = "auto", dtype: torch.dtype | None = None) -> Any:
     file = TensorFile(path)
     layout = detect(path.name, shapes_of(file.tensors))
-    if kind not in ("auto", "standard") and (layout is None or isinstance(layout.config, AdapterConfig)):
+    if kind not in ("auto", "standard") and (layout is None or layout.config.constant):
         raise ReinsError(f"`kind` is {kind}, but {path.name} is not a Stable Diffusion ControlNet. Set it to auto.")
     if layout is None or (layout.stores == "low_rank" and model is None):
         # The host builds a Control-LoRA from the sampler's model, and would keep the file's pages for that.
@@ -108,7 +108,7 @@ def source_of(control: Any, vae: Any = None) -> Source:
     if type(control) is comfy.controlnet.T2IAdapter and not family_of(control):
         # The host's adapter forgets a batch's shape and sits outside the memory manager; its weights are small.
         tensors = control.t2i_model.state_dict()
-        return build(adapter_config(shapes_of(tensors)), "standard", tensors.items(), main_dtype(tensors))
+        return build(AdapterConfig.from_shapes(shapes_of(tensors)), "standard", tensors.items(), main_dtype(tensors))
     return ForeignNetwork(control.copy(), config_of(control), vae)
 
 

@@ -17,10 +17,10 @@ from ..control.hints import Cutter
 from ..control.runners import AdapterRunner, ControlNetRunner, Runner
 from ..control.tasks import SDXL_TASKS, first_tasks
 from ..models import Network, skeleton
-from ..models.config import AdapterConfig, Config
+from ..models.config import Config
 from ..models.cpu import with_cpu_convolutions
 from ..models.layers import Layers
-from ..models.ports import Ports, ports_of
+from ..models.ports import Ports
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +37,11 @@ class OwnNetwork:
 
     @property
     def tasks(self) -> dict[str, int]:
-        return first_tasks(SDXL_TASKS, getattr(self.config, "tasks", 0))
+        return first_tasks(SDXL_TASKS, self.config.tasks)
 
     @property
     def inpaints(self) -> bool:
-        return not isinstance(self.config, AdapterConfig) and self.config.hint_channels == 3
+        return not self.config.constant and self.config.hint_channels == 3
 
     def tensors(self) -> Tensors:
         return self.patcher.model.state_dict()
@@ -63,14 +63,14 @@ class OwnNetwork:
     ) -> tuple[Runner, Ports, float]:
         """What runs it, where its residuals go, and the part of `strength` that is left to apply."""
         parts = self.patcher.model, self.dtype, cutter, wanted
-        if isinstance(self.config, AdapterConfig):
-            return AdapterRunner(*parts), ports_of(self.config), strength
-        return ControlNetRunner(*parts, model.model_sampling), ports_of(self.config), strength
+        if self.config.constant:
+            return AdapterRunner(*parts), self.config.ports, strength
+        return ControlNetRunner(*parts, model.model_sampling), self.config.ports, strength
 
 
 def storage_dtype(config: Config, stored: torch.dtype) -> torch.dtype:
     """The precision that the host would choose for a ControlNet; an adapter stays as its file has it."""
-    return stored if isinstance(config, AdapterConfig) else memory.unet_dtype(model_params=-1, weight_dtype=stored)
+    return stored if config.constant else memory.unet_dtype(model_params=-1, weight_dtype=stored)
 
 
 def _copy(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
@@ -97,6 +97,6 @@ def build(config: Config, kind: str, tensors: Stream, dtype: torch.dtype) -> Own
     """Copy the tensors, one at a time, into a network whose weights are of `dtype`."""
     device, offload = memory.get_torch_device(), memory.unet_offload_device()
     # An adapter runs once, so half precision would only lose accuracy.
-    compute = torch.float32 if isinstance(config, AdapterConfig) else memory.unet_manual_cast(dtype, device) or dtype
+    compute = torch.float32 if config.constant else memory.unet_manual_cast(dtype, device) or dtype
     network = _filled(config, tensors, dtype, compute)
     return OwnNetwork(comfy.model_patcher.CoreModelPatcher(network, device, offload), config, kind, compute)

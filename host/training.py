@@ -20,6 +20,7 @@ from ..checkpoints.save import host_names, save_over
 from ..control.settings import Settings
 from ..errors import ReinsError
 from ..models import Network, skeleton
+from ..models.adapter import AdapterConfig
 from ..models.config import Config
 from ..pictures.sheet import as_picture, plot, sheet
 from ..training.control import ADAPTER_SIZES, new_adapter, new_controlnet, seeded
@@ -29,7 +30,7 @@ from ..training.recipe import Recipe
 from .applying import attach, prepare
 from .control import Control
 from .datasets import digest
-from .families import adapter_for, check_family, encoder_config
+from .families import check_family, encoder_config
 from .frozen import frozen_unet, objective_of, precision_of
 from .loading import source_of
 from .networks import build, storage_dtype
@@ -54,9 +55,10 @@ def _starting_network(model: Any, recipe: Recipe, control: Any) -> tuple[Network
     with seeded(recipe.seed):
         if recipe.architecture == "controlnet":
             return new_controlnet(unet, unet_weights(model)), "standard"
-        if adapter_for(unet).xl and recipe.adapter_size != "full":
+        full = AdapterConfig.for_unet(unet)
+        if full.xl and recipe.adapter_size != "full":
             raise ReinsError("The small and tiny adapters exist only for SD1.5 and SD2. Set `adapter_size` to full.")
-        return new_adapter(replace(adapter_for(unet), **ADAPTER_SIZES[recipe.adapter_size])), "standard"  # type: ignore[arg-type]
+        return new_adapter(replace(full, **ADAPTER_SIZES[recipe.adapter_size])), "standard"  # type: ignore[arg-type]
 
 
 def _clear_device() -> None:
@@ -80,9 +82,7 @@ class Session:
         network, self.kind = _starting_network(model, recipe, control)
         self.model, self.vae, self.recipe = model, vae, recipe
         self.config: Config = network.config
-        if (cell := getattr(self.config, "unshuffle", 8) // 8) > 1 and any(
-            s % cell for shape in examples.shapes for s in shape[1:]
-        ):
+        if any(side * 8 % self.config.patch for shape in examples.shapes for side in shape[1:]):
             raise ReinsError("An SDXL adapter trains on pictures whose sides are multiples of 16. Crop or scale them.")
         _clear_device()
         weight = unet_weights(model)

@@ -2,16 +2,16 @@
 
 import torch
 
-from .adapter import Adapter
-from .config import AdapterConfig, Config
-from .controlnet import ControlNet
+from .adapter import AdapterConfig
+from .config import Config, Network
+from .controlnet import ControlNetConfig
 from .layers import UNSET, Layers
 
-Network = ControlNet | Adapter
+# A file is of the first whose anchor it has, so a variant stands before the architecture whose names it shares.
+ARCHITECTURES: tuple[type[Config], ...] = (AdapterConfig, ControlNetConfig)
 
 
 def skeleton(config: Config, layers: Layers = UNSET) -> Network:
     """A network with names and shapes, and no memory behind them."""
     with torch.device("meta"):
-        network = Adapter(config, layers) if isinstance(config, AdapterConfig) else ControlNet(config, layers)
-    return network.requires_grad_(False).eval()
+        return config.network(layers).requires_grad_(False).eval()

@@ -1,90 +1,84 @@
-"""What sets one network apart from another of its architecture."""
+"""What the rest of Reins asks of an architecture."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from typing import ClassVar, Protocol
+
+from torch import nn
+
+from .layers import Layers
+from .ports import Ports
+from .shapes import Shapes
+
+SOFT_BASE = 0.825
 
 
-@dataclass(frozen=True)
-class ControlNetConfig:
-    """The defaults are SD1.5's."""
-
-    widths: tuple[int, ...] = (320, 640, 1280, 1280)
-    # Transformer blocks after each residual block, level by level.
-    depths: tuple[tuple[int, ...], ...] = ((1, 1), (1, 1), (1, 1), (0, 0))
-    # 0: a transformer with no blocks, as in SDXL's small ControlNet. None: a single residual block.
-    middle_depth: int | None = 1
-    context: int | None = 768
-    # Size of the pooled vector `y` (SDXL).
-    vector: int | None = None
-    # None: heads of 64 channels.
-    heads: int | None = 8
-    linear_projections: bool = False
-    latent_channels: int = 4
-    hint_channels: int = 3
-    # Tasks of a union model: 6, or 8 for ProMax.
-    tasks: int = 0
-
-    @property
-    def family(self) -> str:
-        return family_of(self.context, self.vector)
-
-    @property
-    def label(self) -> str:
-        return {0: "ControlNet", 8: "ProMax union ControlNet"}.get(self.tasks, "union ControlNet")
-
-    @property
-    def groups(self) -> tuple[int, ...]:
-        """How many residuals each resolution has, shallowest first, with the middle last."""
-        return (*(len(level) + 1 for level in self.depths), 1)
+class UNet(Protocol):
+    """The encoder of the model that is to be steered."""
 
     @property
     def channels(self) -> tuple[int, ...]:
-        """The width of each residual."""
-        entering = (self.widths[0], *self.widths)
-        skips = [[entering[i]] + [self.widths[i]] * len(level) for i, level in enumerate(self.depths)]
-        return (*(width for level in skips for width in level), self.widths[-1])
+        """The width after each input block, then after the middle one."""
+
+    @property
+    def inputs(self) -> tuple[int, int | None, int | None]:
+        """The sizes of its latent, its text and its pooled vector."""
 
 
-@dataclass(frozen=True)
-class AdapterConfig:
-    """The defaults are those of SD1.5's full adapter."""
+class Network(nn.Module):
+    config: "Config"
 
-    widths: tuple[int, ...] = (320, 640, 1280, 1280)
-    xl: bool = False
+
+def soft_weights(count: int) -> tuple[float, ...]:
+    return tuple(SOFT_BASE ** (count - 1 - i) for i in range(count))
+
+
+class Config(ABC):
+    """A subclass is a frozen dataclass of what sets one network apart from another of its architecture."""
+
+    # The start of a tensor name that tells a file of this architecture, as a regular expression.
+    anchor: ClassVar[str]
+    # True: the network sees only the hint, and is called once, as `Adapter` is. False: it steps as `ControlNet` does.
+    constant: ClassVar[bool]
     hint_channels: int = 3
-    blocks: int = 2
-    # The light layout works at 1/shrink of each scale's width: 4 is "small" and colour, 8 is "tiny". 0 is full.
-    shrink: int = 0
-    kernel: int = 1
-    strided: bool = False
+    tasks: int = 0  # of a union model
+
+    @classmethod
+    @abstractmethod
+    def from_shapes(cls, shapes: Shapes) -> "Config":
+        """A tensor that is needed and absent is a KeyError."""
+
+    @abstractmethod
+    def network(self, layers: Layers) -> Network: ...
+
+    @abstractmethod
+    def fits(self, unet: UNet) -> bool: ...
 
     @property
-    def family(self) -> str:
-        return "SDXL" if self.xl else "SD1.5"
+    @abstractmethod
+    def family(self) -> str: ...
 
     @property
-    def label(self) -> str:
-        return {0: "T2I-Adapter", 8: "tiny T2I-Adapter"}.get(self.shrink, "light T2I-Adapter")
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def ports(self) -> Ports: ...
+
+    @property
+    @abstractmethod
+    def resolutions(self) -> tuple[tuple[str, int], ...]:
+        """Each resolution's name and its count of residuals, shallowest first."""
 
     @property
     def groups(self) -> tuple[int, ...]:
-        return (1,) * len(self.widths)
+        return tuple(count for _, count in self.resolutions)
 
     @property
-    def channels(self) -> tuple[int, ...]:
-        return self.widths
+    def soft_weights(self) -> tuple[float, ...]:
+        return soft_weights(sum(self.groups))
 
     @property
-    def unshuffle(self) -> int:
-        return 16 if self.xl else 8
-
-
-Config = ControlNetConfig | AdapterConfig
-
-
-def family_of(context: int | None, vector: int | None) -> str:
-    """The name that users know a UNet by, from the sizes of its text and its pooled vector."""
-    if vector == 2560:
-        return "SDXL refiner"
-    if vector is not None and context != 1024:
-        return "SDXL"
-    return "SD2" if context == 1024 else "SD1.5"
+    def patch(self) -> int:
+        """A hint's sides must be multiples of this."""
+        return 8

@@ -4,20 +4,9 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from .config import AdapterConfig, Config
-
 # For each of the UNet's three lists, the number of the residual at each place. The UNet takes them from the end.
 Ports = dict[str, Sequence[int | None]]
 Routed = dict[str, list[Tensor | None]]
-
-
-def ports_of(config: Config) -> Ports:
-    if not isinstance(config, AdapterConfig):
-        last = len(config.channels) - 1
-        return {"input": [], "middle": [last], "output": range(last)}
-    after, places = ((3, 5, 8), 10) if config.xl else ((2, 5, 8, 11), 12)
-    inputs = [after.index(block) if block in after else None for block in reversed(range(places))]
-    return {"input": inputs, "middle": [3] if config.xl else [], "output": []}
 
 
 def route(residuals: Sequence[Tensor | None], ports: Ports) -> Routed:

@@ -12,30 +12,24 @@ from ..annotators.pose.parse import parse_poses
 from ..annotators.pose.skeleton import HAND_BONES, LIMBS, to_keypoints
 from ..checkpoints.detect import detect
 from ..checkpoints.files import TensorFile
-from ..checkpoints.shapes import shapes_of
 from ..control import typed
 from ..control.settings import MODES, Settings
 from ..control.weighting import residual_weights
 from ..errors import ReinsError
-from ..models.config import AdapterConfig, Config, ControlNetConfig
+from ..models.config import Config
+from ..models.controlnet import ControlNetConfig
+from ..models.shapes import shapes_of
 from .assets import add_assets
 
 # For bars whose control is not known: the first that takes as many weights as were typed.
 USUAL = (ControlNetConfig(), ControlNetConfig(widths=(320, 640, 1280), depths=((0, 0), (2, 2), (10, 10)), vector=2816))
 
 
-def _resolutions(config: Config) -> list[str]:
-    scales = [f"1/{8 << level}" for level in range(len(config.widths))]
-    if isinstance(config, AdapterConfig):
-        return ["1/16", "1/16", "1/32", "middle"] if config.xl else scales
-    return [*scales, "middle"]
-
-
 def _bars(config: Config) -> dict[str, Any]:
     return {
         "name": f"{config.family} {config.label}",
         "groups": config.groups,
-        "labels": _resolutions(config),
+        "labels": [name for name, _ in config.resolutions],
         "modes": {mode: residual_weights(Settings(mode=mode), config) for mode in MODES},
     }
 

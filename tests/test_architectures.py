@@ -11,8 +11,9 @@ from kit import agree, apply, hint, host_apply, network, prompts, sample, unet
 from reins.errors import ReinsError
 from reins.host import editing
 from reins.host.loading import describe, load_control
-from reins.models import Adapter, skeleton
-from reins.models.config import AdapterConfig, ControlNetConfig
+from reins.models import skeleton
+from reins.models.adapter import Adapter, AdapterConfig
+from reins.models.controlnet import ControlNetConfig
 from reins.nodes.apply import ReinsApplyStack, ReinsControl
 from safetensors.torch import save_file
 from torch.nn import functional as F

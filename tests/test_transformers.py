@@ -14,10 +14,10 @@ import pytest
 import torch
 from kit import agree, apply, hint, host_apply, randn, randomised, sample
 from reins.checkpoints.detect import detect
-from reins.checkpoints.shapes import shapes_of
 from reins.errors import ReinsError
 from reins.host.loading import describe, load_control, load_in_host
 from reins.host.tiling import tiled
+from reins.models.shapes import shapes_of
 from reins.nodes.files import ReinsSaveControl
 from safetensors.torch import save_file
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ..models.adapter import Adapter
-from ..models.config import AdapterConfig, Config, ControlNetConfig
-from ..models.controlnet import ControlNet
-from ..models.ports import Ports, ports_of, route
+from ..models.adapter import Adapter, AdapterConfig
+from ..models.config import Config
+from ..models.controlnet import ControlNet, ControlNetConfig
+from ..models.ports import Ports, route
 
 ADAPTER_SIZES = {"full": {}, "small": {"blocks": 4, "shrink": 4}, "tiny": {"blocks": 4, "shrink": 8}}
 
@@ -71,7 +71,7 @@ def steered(
     """The controlled UNet, as a function of the noisy latents and their timesteps."""
 
     def predict(x: Tensor, timestep: Tensor) -> Tensor:
-        residuals = network(hint) if isinstance(config, AdapterConfig) else network(x, timestep, hint, context, y)
-        return unet(x, timestep, context, y, control=route(residuals, ports or ports_of(config)))
+        residuals = network(hint) if config.constant else network(x, timestep, hint, context, y)
+        return unet(x, timestep, context, y, control=route(residuals, ports or config.ports))
 
     return predict

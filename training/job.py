@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from ..models import Network
-from ..models.config import AdapterConfig
 from ..models.ports import Ports
 from .control import recompute_blocks, steered
 from .examples import Examples, Order, stack_prompts
@@ -41,7 +40,7 @@ class Job:
         recipe: Recipe,
         precision: torch.dtype,
     ) -> None:
-        adapter = isinstance(network.config, AdapterConfig)
+        adapter = network.config.constant
         self.unet, self.network, self.examples, self.recipe = unet, network, examples, recipe
         automatic = "cubic" if adapter else "uniform"
         self.objective = replace(objective, timesteps=automatic if recipe.timesteps == "auto" else recipe.timesteps)
