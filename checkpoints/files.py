@@ -1,7 +1,7 @@
 """Read a file of tensors, and nothing but tensors."""
 
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import torch
@@ -65,9 +65,10 @@ class TensorFile:
     def stream(self, names: Mapping[str, str]) -> Iterator[tuple[str, Tensor]]:
         """The tensors that `names` maps to, to be copied. Mapping the file afresh releases the pages already read."""
         share = sum(self.tensors[own].nbytes for own in names.values()) / PASSES
-        tensors, read = self.tensors, share
+        fetch: Callable[[str], Tensor] = self.tensors.__getitem__
+        read = share
         for name, own in names.items():
             if read >= share and self.mapped:
-                tensors, read = self._read(), 0
-            read += tensors[own].nbytes
-            yield name, tensors[own]
+                fetch, read = safe_open(self.path, "pt").get_tensor if self.safetensors else self._read().__getitem__, 0
+            read += self.tensors[own].nbytes
+            yield name, fetch(own)
