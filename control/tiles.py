@@ -5,15 +5,16 @@ from torch import Tensor
 
 from .hints import View
 
-GRID = 8  # the UNet halves a latent three times, so tiles that start on this grid see the picture alike
+# The UNet halves a latent three times, so tiles that start on the first of these grids see the picture most alike.
+GRIDS = (8, 4, 2, 1)
 
 
 def _starts(size: int, tile: int, overlap: int) -> list[int]:
     if size <= tile:
         return [0]
-    grid = GRID if tile - overlap >= GRID else 1
-    stride = (tile - overlap) // grid * grid
-    return [*range(0, size - tile, stride), size - tile]
+    strides = [(tile - overlap) // grid * grid for grid in GRIDS if grid <= tile - overlap]
+    # The coarsest grid that costs no extra tile.
+    return [*min((range(0, size - tile, stride) for stride in strides), key=len), size - tile]
 
 
 def tiles(canvas: tuple[int, int], tile: int, overlap: int) -> list[View]:

@@ -10,15 +10,20 @@ from ..control.batch import Batch, Prints, Row, read_prints
 from ..control.hints import View
 from .marks import Mark, take_marks
 
-TILE = "reins_tile"
+TILES = "reins_tiles"
 PRINTS = "reins_prints"
 
 
-def frames_of(count: int, options: dict[str, Any], animatediff: Sequence[int] | None) -> list[int]:
+def _tiles(options: dict[str, Any]) -> Sequence[View | None]:
+    return options.get(TILES, [None])
+
+
+def frames_of(rows: int, options: dict[str, Any], animatediff: Sequence[int] | None) -> list[int]:
+    """`rows` is how many a chunk has."""
     window = options.get("context_window")
     if window is not None and window.dim == 0:
         return window.get_tensor(torch.arange(window.total_frames)).tolist()
-    return list(range(count) if animatediff is None else animatediff)
+    return list(range(rows // len(_tiles(options))) if animatediff is None else animatediff)
 
 
 def _view(size: tuple[int, int], mark: Mark | None, tile: View | None, areas_on_canvas: bool) -> View:
@@ -37,17 +42,17 @@ def batch_of(
     frames: Sequence[int],
     areas_on_canvas: bool,
 ) -> Batch:
-    """A call is made of chunks, one for each conditioning, and a chunk has a row for each frame."""
+    """A call is made of chunks, one for each conditioning, and a chunk has a row for each tile and frame."""
     marks, slots, prompts = take_marks(cond, options), options.get("cond_or_uncond"), options.get("uuids")
     rows = []
-    for chunk in range(len(x) // len(frames)):
+    for chunk in range(len(x) // len(frames) // len(_tiles(options))):
         # Tiled Diffusion repeats the chunks for each of its tiles.
         mark = marks[chunk % len(marks)] if marks else None
         slot, prompt = (ids[chunk % len(ids)] if ids else 0 for ids in (slots, prompts))
-        view = _view((x.shape[-2], x.shape[-1]), mark, options.get(TILE), areas_on_canvas)
+        views = [_view((x.shape[-2], x.shape[-1]), mark, tile, areas_on_canvas) for tile in _tiles(options)]
         # Conditioning that bypassed Apply has no mark, and got the control as a negative.
         positive, place = (mark.positive, mark.area) if mark else (False, None)
-        rows += [Row(frame, frame, view, positive, slot, prompt, place) for frame in frames]
+        rows += [Row(frame, frame, view, positive, slot, prompt, place) for view in views for frame in frames]
     return Batch(x, sigma, dict(cond, transformer_options=options), rows)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import comfy.conds
 import comfy.controlnet
+import comfy.model_management
 import torch
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor
@@ -15,19 +16,27 @@ from ..control.tiles import blend_weights, tiles
 from ..errors import ReinsError
 from ..pictures.check import as_hints
 from .applying import prepare
-from .calls import TILE
+from .calls import TILES
 from .control import Control
 from .marks import mark_run
+
+TILES_AT_ONCE, CELLS_AT_ONCE = 8, 128 * 128  # a call never holds more than a 1024 px image does
 
 
 def _crop(tensor: Tensor, tile: View) -> Tensor:
     return tensor[..., tile.top : tile.top + tile.height, tile.left : tile.left + tile.width]
 
 
-def _within(entry: dict[str, Any], tile: View) -> dict[str, Any] | None:
-    """A conditioning as a tile sees it, or None if its area lies outside."""
+def _crops(tensor: Tensor, group: list[View]) -> Tensor:
+    """Several tiles share a call only where the batch is one image."""
+    return torch.cat([_crop(tensor[:1], tile) for tile in group]) if group[1:] else _crop(tensor, group[0])
+
+
+def _within(entry: dict[str, Any], group: list[View]) -> dict[str, Any] | None:
+    """A conditioning as these tiles see it, or None if its area lies outside."""
     entry = dict(entry)
     if "area" in entry:
+        (tile,) = group
         height, width, top, left = entry["area"]
         top, left = top - tile.top, left - tile.left
         bottom, right = min(top + height, tile.height), min(left + width, tile.width)
@@ -36,12 +45,22 @@ def _within(entry: dict[str, Any], tile: View) -> dict[str, Any] | None:
             return None
         entry["area"] = bottom - top, right - left, top, left
     if "mask" in entry:
-        entry["mask"] = _crop(entry["mask"], tile)
+        entry["mask"] = _crops(entry["mask"], group)
     entry["model_conds"] = {
-        name: type(cond)(_crop(cond.cond, tile)) if isinstance(cond, comfy.conds.CONDNoiseShape) else cond
+        name: type(cond)(_crops(cond.cond, group)) if isinstance(cond, comfy.conds.CONDNoiseShape) else cond
         for name, cond in entry["model_conds"].items()
     }
     return entry
+
+
+def _at_once(model: Any, conds: list[Any], x: Tensor, tile: View) -> int:
+    """How many tiles share a model call. One small tile does not keep a device busy."""
+    if len(x) > 1 or any("area" in entry for cond in conds for entry in cond or ()):
+        return 1
+    count = min(CELLS_AT_ONCE // (tile.height * tile.width), TILES_AT_ONCE)
+    # With the margin that the host keeps when it batches conditionings.
+    needed = 1.5 * model.memory_required([len(conds), *_crop(x, tile).shape[1:]])
+    return max(1, min(count, int(comfy.model_management.get_free_memory(x.device) / max(needed, 1))))
 
 
 def _in_tiles(
@@ -56,13 +75,17 @@ def _in_tiles(
 ) -> list[Tensor]:
     """Blends the tiles' predictions at every step (MultiDiffusion, arXiv 2302.08113), so no seam can form."""
     sums, total = [torch.zeros_like(x) for _ in conds], x.new_zeros(x.shape[-2:])
-    for tile in tiles((x.shape[-2], x.shape[-1]), size, overlap):
-        local = [cond and [seen for entry in cond if (seen := _within(entry, tile))] for cond in conds]
-        told = options | {"transformer_options": options.get("transformer_options", {}) | {TILE: tile}}
-        weights = blend_weights(tile, overlap).to(x)
-        for whole, part in zip(sums, executor(model, local, _crop(x, tile), sigma, told), strict=True):
-            _crop(whole, tile).addcmul_(part, weights)
-        _crop(total, tile).add_(weights)
+    views = tiles((x.shape[-2], x.shape[-1]), size, overlap)
+    count = _at_once(model, conds, x, views[0])
+    for group in (views[start : start + count] for start in range(0, len(views), count)):
+        local = [cond and [seen for entry in cond if (seen := _within(entry, group))] for cond in conds]
+        told = options | {"transformer_options": options.get("transformer_options", {}) | {TILES: group}}
+        predictions = executor(model, local, _crops(x, group), sigma.repeat(len(group)), told)
+        for tile, *parts in zip(group, *(each.chunk(len(group)) for each in predictions), strict=True):
+            weights = blend_weights(tile, overlap).to(x)
+            for whole, part in zip(sums, parts, strict=True):
+                _crop(whole, tile).addcmul_(part, weights)
+            _crop(total, tile).add_(weights)
     return [whole / total for whole in sums]
 
 
@@ -110,6 +133,6 @@ def tiled(model: Any, tile_size: int, overlap: int) -> Any:
         (WrappersMP.PREPARE_SAMPLING, partial(_room_for_a_tile, size)),
         (WrappersMP.CALC_COND_BATCH, partial(_in_tiles, size, shared)),
     ):
-        model.remove_wrappers_with_key(kind, TILE)
-        model.add_wrapper_with_key(kind, TILE, wrapper)
+        model.remove_wrappers_with_key(kind, TILES)
+        model.add_wrapper_with_key(kind, TILES, wrapper)
     return model

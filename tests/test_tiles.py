@@ -50,6 +50,22 @@ def test_each_tile_is_sampled_as_a_picture_with_its_own_part(inputs, architectur
         agree(result, expected, sample(model, conds, noise=noise, latent=latent, steps=1))
 
 
+@pytest.mark.parametrize(("inputs", "settings"), [(4, {"mode": "favor_control"}), (9, {"speed": "fastest"})], ids=str)
+def test_the_tiles_of_one_image_share_calls_as_memory_allows(inputs, settings, ours, hosts, monkeypatch):
+    model, image, latent = tiled(unet(inputs=inputs)), hint(1, 64, 160), randn(1, 4, 8, 20)
+    positive, negative = prompts()
+    positive = positive + with_values(kit.prompt(2), mask=kit.rand(1, 8, 20))
+    conds = apply((positive, negative), ours(), image, mask=image[..., 0], **settings)
+    conds = host_apply(conds, hosts(), image.flip(2))
+    results = []
+    for free, sizes in ((2**40, [9]), (0, [1] * 9)):
+        monkeypatch.setattr("comfy.model_management.get_free_memory", lambda *_, free=free, **__: free)
+        with kit.batches_through(model.model.diffusion_model) as calls:
+            results.append(sample(model, conds, size=(8, 20), latent=latent))
+        assert calls == sizes * 2
+    agree(*results, sample(model, prompts(), size=(8, 20), latent=latent))
+
+
 def test_masks_and_areas_are_cut_with_the_tiles(ours):
     image, mask, noise = hint(1, 64, 112), hint(1, 64, 112, seed=1)[..., 0], randn(1, 4, 8, 14)
     positive, negative = prompts()
