@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from ..control.fitting import cut_holes
-from ..control.hints import Hint, Pictures
+from ..control.hints import TASK_KINDS, Hint, Pictures
 from ..control.run import conditional_only
 from ..control.settings import Settings
 from ..control.tasks import task_number
@@ -29,6 +29,18 @@ class NoNegative:
         raise ReinsError("Apply Control's negative output is in use, but its negative input is not. Connect it.")
 
 
+def _unapplied(control_net: Any, vae: Any = None) -> Control:
+    control = Control(source_of(control_net, vae))
+    control.extra_args = control_net.extra_args.copy()
+    return control
+
+
+def hint_kind(control_net: Any) -> str:
+    """What a control takes its hint for."""
+    control = _unapplied(control_net)
+    return TASK_KINDS.get(control.chosen_task(), control.source.kind)
+
+
 def prepare(
     control_net: Any,
     images: Tensor,
@@ -39,9 +51,8 @@ def prepare(
     vae: Any = None,
 ) -> Control:
     """`images` and the masks are BCHW. Everything that can be checked without the model is checked here."""
-    control = Control(source_of(control_net, vae))
+    control = _unapplied(control_net, vae)
     source = control.source
-    control.extra_args = control_net.extra_args.copy()
     if not isinstance(source, OwnNetwork):
         source.check_vae()
     if source.config:

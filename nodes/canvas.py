@@ -8,6 +8,7 @@ from torch import Tensor
 from ..annotators.frames import gather
 from ..control.fitting import fit_hint
 from ..control.settings import FITS, check_choice
+from ..host.applying import hint_kind
 from ..host.tiling import tiled
 from ..limits import MAX_SIDE, check_size
 from ..pictures.check import as_rgb
@@ -28,18 +29,30 @@ class ReinsFitHint(io.ComfyNode):
             description="Resizes a hint as a control does: lines stay thin, label maps gain no colour, "
             "photographs do not alias.",
             search_aliases=["resize hint", "pixel perfect", "hint resize"],
-            inputs=[io.Image.Input("image", tooltip="The hint."), *sides, fit_input(advanced=False)],
+            inputs=[
+                io.Image.Input("image", tooltip="The hint."),
+                *sides,
+                fit_input(advanced=False),
+                io.ControlNet.Input(
+                    "control_net",
+                    optional=True,
+                    tooltip="The control that it is for. A tile or inpaint model takes a flat drawing as a picture.",
+                ),
+            ],
             outputs=[io.Image.Output(tooltip="The hint as the control will see it.")],
         )
 
     @classmethod
-    def execute(cls, image: Tensor, width: int, height: int, fit: str = "crop") -> io.NodeOutput:
+    def execute(
+        cls, image: Tensor, width: int, height: int, fit: str = "crop", control_net: Any = None
+    ) -> io.NodeOutput:
         check_choice("fit", fit, FITS)
         check_size("The fitted hint", len(image), height, width)
         image = as_rgb(image).cpu()
         if image.shape[1:3] == (height, width):
             return io.NodeOutput(image.contiguous())
-        fitted = (fit_hint(hint.movedim(2, 0), height, width, fit).movedim(0, 2).numpy() for hint in image)
+        kind = "standard" if control_net is None else hint_kind(control_net)
+        fitted = (fit_hint(hint.movedim(2, 0), height, width, fit, kind).movedim(0, 2).numpy() for hint in image)
         return io.NodeOutput(gather(fitted, len(image), (height, width)))
 
 

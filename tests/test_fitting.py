@@ -136,6 +136,15 @@ def test_a_tile_model_takes_a_flat_drawing_as_a_picture(files):
     assert len(colours(seen(load_control(files(), kind="tile"), cartoon))) > 8
 
 
+def test_fit_hint_follows_the_control_that_it_is_for(files, ours):
+    drawing = (hint(1, 16, 16)[..., :1] > 0.5).float()
+    tile = load_control(files(), kind="tile")
+    for control, shades in ((ours(), False), (tile, True)):
+        result = ReinsFitHint.execute(drawing, 64, 64, control_net=control)[0]
+        assert (len(result.unique()) > 2) == shades
+    agree(*(sample(unet(), apply(prompts(), tile, each)) for each in (result, drawing, fitted(drawing, 64, 64))))
+
+
 def test_grey_is_repeated_and_alpha_is_laid_over_black(ours):
     image = kit.rand(1, 64, 64, 4)
     assert torch.equal(seen(ours(), image[..., :1]), image[..., :1].repeat(1, 1, 1, 3))

@@ -50,7 +50,7 @@ def test_the_public_inputs_keep_their_names_and_order():
         "ReinsApplyControl": f"positive negative? {settings}",
         "ReinsControl": settings,
         "ReinsApplyStack": "positive negative? controls fuse_union?",
-        "ReinsFitHint": "image width height fit?",
+        "ReinsFitHint": "image width height fit? control_net?",
         "ReinsTiledSampling": "model tile_size? overlap?",
         "ReinsTransferControl": "control_net source_model target_model amount?",
         "ReinsSaveControl": "control_net filename_prefix",
