@@ -5,7 +5,6 @@ pose that it started from. A hidden joint keeps its place and has confidence 0. 
 """
 
 import json
-import logging
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,10 @@ from ..limits import MAX_FRAMES, check_text
 from ..pictures.check import as_rgb
 from .hints import number
 from .poses import CATEGORY, Pose, drawing_inputs, hint_output, keypoints_output
-from .previews import preview
+from .previews import preview, show_now
 
 FORMAT = 1
-IF_CHANGED = ("keep_edits", "use_incoming")
+IF_CHANGED = ("stop", "keep_edits", "use_incoming")
 # Of the canvas's longer side. A detector's joints differ a little from one device to another.
 TOLERANCE = 0.01
 
@@ -85,8 +84,8 @@ class ReinsEditPose(io.ComfyNode):
                     default=IF_CHANGED[0],
                     optional=True,
                     advanced=True,
-                    tooltip="What to send on when the incoming pose is not the one that was edited. "
-                    "Either way the editor says so, and the edits are kept.",
+                    tooltip="When the incoming pose is not the one that was edited: stop and ask, or send on the edits "
+                    "or the incoming pose. The edits are kept in any case.",
                 ),
                 *drawing_inputs(),
             ],
@@ -118,20 +117,25 @@ class ReinsEditPose(io.ComfyNode):
             raise ReinsError(f"`frame` is {frame}, but the pose's last frame is {len(frames) - 1}. Lower it.")
         incoming = frames[frame]
         report: dict[str, Any] = {"incoming": to_keypoints([incoming])[0], "source": outline(incoming)}
-        if edits.strip():
-            edited, source = read_edits(edits)
-            stale = keypoints is not None and not matches(source, incoming)
-            if stale:
-                logging.warning("Reins: the pose edits no longer match the incoming pose (if_changed: %s).", if_changed)
-                report["stale"] = source or []
-            if not stale or if_changed == "keep_edits":
-                # A batch has one size.
-                frames[frame] = edited.fitted(incoming.width, incoming.height) if len(frames) > 1 else edited
-        report["result"] = to_keypoints([frames[frame]])[0]
         if background is not None:
             report["background"] = preview(background[frame % len(background)][None]).results[0]
+        edited, source = read_edits(edits) if edits.strip() else (None, None)
+        if edited and keypoints is not None and not matches(source, incoming):
+            report["stale"] = source or []
+        if edited and not ("stale" in report and if_changed == "use_incoming"):
+            # A batch has one size.
+            frames[frame] = edited.fitted(incoming.width, incoming.height) if len(frames) > 1 else edited
+        report["result"] = to_keypoints([frames[frame]])[0]
+        shown = {"reins_pose": [json.dumps(report)]}
+        # Edits with no source were not made from any pose, so none can have changed under them.
+        if report.get("stale") and if_changed == "stop":
+            show_now(shown)
+            raise ReinsError(
+                "The incoming pose is not the one that was edited. Press Use incoming or Keep edits on Edit Pose, "
+                "or set its `if_changed`."
+            )
         frames = [one.keeping(body, hands, face) for one in frames]
-        return io.NodeOutput(to_keypoints(frames), draw_poses(frames, style), ui={"reins_pose": [json.dumps(report)]})
+        return io.NodeOutput(to_keypoints(frames), draw_poses(frames, style), ui=shown)
 
 
 NODES: list[type[io.ComfyNode]] = [ReinsEditPose]

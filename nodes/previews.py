@@ -1,13 +1,15 @@
 """The pictures that nodes show on themselves."""
 
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import cv2
 import folder_paths
 from comfy_api.latest import io, ui
+from comfy_execution.utils import get_executing_context
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, from_numpy
 
 from ..annotators.frames import to_bytes
 
@@ -26,12 +28,23 @@ def shown(*pictures: Image.Image) -> ui.SavedImages:
 
 
 def _small(image: Tensor) -> Image.Image:
-    pixels = to_bytes(image)
+    pixels = image.float().cpu().numpy()
     # By a whole factor, for which OpenCV has a quick path.
     shrink = min(-(-max(pixels.shape[:2]) // SIDE), *pixels.shape[:2])
-    return Image.fromarray(cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA))
+    if shrink > 1:
+        pixels = cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    return Image.fromarray(to_bytes(from_numpy(pixels)))
 
 
 def preview(images: Tensor) -> ui.SavedImages:
     """A few small frames from across the batch."""
     return shown(*map(_small, images[:: -(-len(images) // FRAMES)]))
+
+
+def show_now(output: dict[str, Any]) -> None:
+    """For a node that is about to fail: the host sends the editor only what a node returns."""
+    if job := get_executing_context():
+        from server import PromptServer
+
+        message = {"node": job.node_id, "display_node": job.node_id, "output": output, "prompt_id": job.prompt_id}
+        PromptServer.instance.send_sync("executed", message, PromptServer.instance.client_id)

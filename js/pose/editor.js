@@ -217,8 +217,10 @@ export class PoseEditor {
     this.note.textContent = error ?? ask("skeleton")?.error ?? this.help(chosen);
     this.note.classList.toggle("reins-error", Boolean(error));
     this.warning.hidden = !pose || !this.state.isStale(pose);
-    const used = textOf(this.node, "if_changed") === "use_incoming" ? "the incoming pose" : "the edits";
-    this.staleText.textContent = `These edits no longer match the incoming pose. Runs use ${used}.`;
+    const choice = textOf(this.node, "if_changed");
+    const used = choice === "use_incoming" ? "use the incoming pose" : "use the edits";
+    const runs = choice === "stop" && pose?.source ? "stop until you choose" : used;
+    this.staleText.textContent = `These edits no longer match the incoming pose. Runs ${runs}.`;
 
     const [scene, { background }, { canvas, picture, marks }] = [this.scene(pose), this.state, this.layers];
     for (const [name, value] of Object.entries(scene?.frame ?? { width: 0 })) {

@@ -205,6 +205,11 @@ class Editor:
             self.page.wait_for_timeout(100)
         raise TimeoutError("The job did not finish.")
 
+    def queue_to_fail(self, message):
+        with pytest.raises(AssertionError, match=message):
+            self.queue()
+        self.page.keyboard.press("Escape")
+
     def picture(self, node):
         return pixels(self.server.file(self.queue()[node]["images"][0]))
 

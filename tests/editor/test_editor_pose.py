@@ -143,8 +143,8 @@ def test_the_editor_says_when_the_incoming_pose_has_changed(editor):
     mine, warning = editor.value(EDIT, "edits"), editor.shown(".reins-warning")
     other = [(x + 50, y) for x, y in BODY]
     editor.set(SOURCE, "pose_json", pose_text(other))
-    editor.queue()
-    expect(warning).to_contain_text("no longer match")
+    editor.queue_to_fail("not the one that was edited")
+    expect(warning).to_contain_text("no longer match the incoming pose. Runs stop")
     assert editor.value(EDIT, "edits") == mine
 
     editor.press("Use incoming")
@@ -152,7 +152,7 @@ def test_the_editor_says_when_the_incoming_pose_has_changed(editor):
     assert points(saved_pose(editor.server, editor.queue()))[:, :2] == pytest.approx(np.array(other))
     editor.press("Undo")
     editor.set(EDIT, "face", False)
-    editor.queue()
+    editor.queue_to_fail("not the one that was edited")
     editor.press("Keep edits")
     outputs = editor.queue()
     assert "stale" not in json.loads(outputs[EDIT]["reins_pose"][0])

@@ -24,7 +24,7 @@ def test_training_tells_its_step_then_its_cancel_then_its_folder(editor):
         "32": node("ReinsSaveControl", control_net=[TRAIN, 0]),
     }
     editor.build(hinted() | training)
-    line = editor.shown(".reins-readout")
+    line = editor.shown(".reins-readout").filter(has_not_text=".safetensors")  # Save Control has a line too
     editor.page.get_by_test_id("queue-button").click()
     try:
         expect(line).to_have_text(re.compile(r"^Step \d+ of 50,000, about (\d+ h )?\d+ min left$"))

@@ -1,6 +1,7 @@
 """Edit Pose as an API caller meets it, and the routes behind the panels."""
 
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -51,7 +52,9 @@ def test_with_no_edits_the_pose_passes_and_with_nothing_the_hint_is_black():
     ids=["none", "same", "jitter", "moved", "joint lost", "other canvas", "nobody"],
 )
 def test_saved_edits_are_used_and_a_changed_pose_is_reported(incoming, stale):
-    (frame,), _, report = edit(incoming, edits=FORMAT_1)
+    with pytest.raises(ReinsError, match="Use incoming or Keep edits") if stale else nullcontext():
+        edit(incoming, edits=FORMAT_1)
+    (frame,), _, report = edit(incoming, edits=FORMAT_1, if_changed="keep_edits")
     assert points(frame)[2:5].tolist() == [[160, 100, 1], [130, 80, 1], [0, 0, 0]]
     assert ("stale" in report) == stale
     (frame,), _, report = edit(incoming, edits=FORMAT_1, if_changed="use_incoming")
