@@ -7,45 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .winograd import winograd
+
 WIDE = 256  # channels, below which torch's own is as fast
 OUTPUTS_AT_ONCE = 160  # keeps the transformed weights in the cache
-# Where Winograd's polynomials are evaluated, along with infinity. Values near 1 keep the rounding small.
-POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
+FEW_PIXELS = 64  # up to which transforming the weights costs more than it saves
 
 
-def toom_cook(block: int, size: int) -> list[Tensor]:
-    """Winograd's transforms of inputs, kernels and outputs along one axis (Lavin and Gray, arXiv 1509.09308)."""
-    points = torch.tensor(POINTS[: block + size - 2], dtype=torch.float64)
-
-    def evaluate(terms: int) -> Tensor:
-        return torch.cat([torch.vander(points, terms, increasing=True), torch.eye(terms)[-1:]])
-
-    matrices = (torch.linalg.inv(evaluate(block + size - 1)).T, evaluate(size), evaluate(block).T)
-    return [matrix.float().contiguous() for matrix in matrices]
-
-
-def winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """A 3x3 convolution in up to a quarter of the multiplications.
-
-    The weights are transformed on every call: kept, they would take four times the memory.
-    """
-    batch, channels, height, width = x.shape
-    # Larger tiles save more, but their weights cost more to transform, which only many pixels repay.
-    m = 4 if batch * height * width >= 1024 else 2
-    into, weigh, back = (torch.kron(matrix, matrix) for matrix in toom_cook(m, 3))
-    tiles = (
-        F.pad(x.movedim(1, 3), (0, 0, 1, 1 + -width % m, 1, 1 + -height % m)).unfold(1, m + 2, m).unfold(2, m + 2, m)
-    )
-    down, across = tiles.shape[1:3]
-    tiles = (into @ tiles.permute(4, 5, 0, 1, 2, 3).reshape(len(into), -1)).view(len(into), -1, channels)
-    out = x.new_empty(batch, down, m, across, m, len(weight))
-    for part, offset, target in zip(
-        weight.split(OUTPUTS_AT_ONCE), bias.split(OUTPUTS_AT_ONCE), out.split(OUTPUTS_AT_ONCE, -1), strict=True
-    ):
-        products = tiles @ (weigh @ part.reshape(-1, 9).T).view(len(into), -1, channels).mT
-        pixels = (back @ products.flatten(1)).view(m, m, batch, down, across, -1)
-        torch.add(pixels.permute(2, 3, 0, 4, 1, 5), offset, out=target)
-    return out.view(batch, down * m, across * m, -1)[:, :height, :width].movedim(3, 1)
+def by_winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """The weights are transformed on every call: kept, they would take four times the memory."""
+    # Larger blocks save more, but their weights cost more to transform, which only many pixels repay.
+    method = winograd(4 if x[:, 0].numel() >= 1024 else 2, 3)
+    return method(x, map(method.transformed, weight.split(OUTPUTS_AT_ONCE)), bias, padding=1)
 
 
 def by_patches(x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
@@ -64,8 +37,8 @@ def with_cpu_convolutions(ops: Any) -> Any:
             def _conv_forward(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
                 if not x.is_cpu or x.dtype != torch.float32 or self.in_channels < WIDE or x.requires_grad:
                     return super()._conv_forward(x, weight, bias)
-                if (self.kernel_size[0], self.stride[0]) == (3, 1):
-                    return winograd(x, weight, bias)
+                if (self.kernel_size[0], self.stride[0]) == (3, 1) and x[:, 0].numel() > FEW_PIXELS:
+                    return by_winograd(x, weight, bias)
                 return by_patches(x, weight, bias, self.stride[0])
 
     return Ops

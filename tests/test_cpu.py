@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 from kit import agree, randn
-from reins.models.cpu import by_patches, winograd
+from reins.models.cpu import by_patches, by_winograd
 from torch.nn import functional as F
 
 
@@ -14,6 +14,6 @@ def test_any_size(batch, height, width, outputs):
     def exact(weight, stride):
         return F.conv2d(x.double(), weight.double(), bias.double(), stride, weight.shape[2] // 2)
 
-    agree(winograd(x, weight, bias), exact(weight, 1), within=1e-5)
+    agree(by_winograd(x, weight, bias), exact(weight, 1), within=1e-5)
     agree(by_patches(x, weight, bias, 2), exact(weight, 2), within=1e-6)
     agree(by_patches(x, weight[..., :1, :1], bias, 1), exact(weight[..., :1, :1], 1), within=1e-6)
