@@ -45,4 +45,10 @@ def color_grid(job: Job, cell: int = 64) -> Iterator[Array]:
         seen = at_plain_size(picture, job.resolution)
         rows, columns = (max(1, side // cell) for side in size_of(seen))
         cells = cv2.resize(seen, (columns, rows), interpolation=cv2.INTER_CUBIC)
-        yield cv2.resize(cells, job.size[::-1], interpolation=cv2.INTER_NEAREST)
+        # Across first, so that the rest is copying whole rows.
+        wide = cv2.resize(cells, (job.size[1], rows), interpolation=cv2.INTER_NEAREST)
+        yield wide[
+            cv2.resize(np.arange(rows, dtype=np.int32)[:, None], (1, job.size[0]), interpolation=cv2.INTER_NEAREST)[
+                :, 0
+            ]
+        ]

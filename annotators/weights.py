@@ -3,7 +3,7 @@
 import inspect
 import logging
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,7 +46,7 @@ class WeightStore:
     """Downloads go to `folder`; `others` are only read. All are laid out as `<owner>/<repo>/<file>`."""
 
     folder: Path
-    others: Sequence[Path] = ()
+    others: Iterable[Path] = ()
 
     def read(self, file: HubFile, progress: Progress) -> Any:
         """The content of the first whole copy of `file`, downloaded if there is none."""

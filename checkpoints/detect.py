@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from ..errors import ReinsError
@@ -33,6 +34,11 @@ def _dense(shapes: Shapes) -> Shapes:
     return dense
 
 
+@lru_cache(maxsize=16)  # the editor asks what a file is before the loader does
+def _expected(config: Config) -> Shapes:
+    return shapes_of(skeleton(config).state_dict())
+
+
 def _complete(
     file: str, architecture: type[Config], shapes: Shapes, spell: Callable[[str], str]
 ) -> tuple[Config, set[str]]:
@@ -43,7 +49,7 @@ def _complete(
 
     try:
         config = architecture.from_shapes(shapes)
-        expected = shapes_of(skeleton(config).state_dict())
+        expected = _expected(config)
     except KeyError as error:
         raise lacks([error.args[0]]) from None
     except (ValueError, IndexError, ZeroDivisionError) as error:

@@ -34,18 +34,26 @@ def aux_folders() -> Iterator[Path]:
                 yield folder
 
 
+class OtherFolders:
+    """Listed only when a file is looked for, since most runs read none."""
+
+    def __iter__(self) -> Iterator[Path]:
+        extra, _ = folder_paths.folder_names_and_paths.get(FOLDER, ((), None))  # from extra_model_paths.yaml
+        yield from (*map(Path, extra), *aux_folders())
+
+
 class HostRunner(Runner):
     """Made for one run of one node."""
 
     def __init__(self) -> None:
-        extra, _ = folder_paths.folder_names_and_paths.get(FOLDER, ((), None))  # from extra_model_paths.yaml
-        store = WeightStore(Path(folder_paths.models_dir) / FOLDER, (*map(Path, extra), *aux_folders()))
+        store = WeightStore(Path(folder_paths.models_dir) / FOLDER, OtherFolders())
         super().__init__(store, memory_manager.get_torch_device())
         self.bar = ProgressBar(1)
 
     def report(self, done: int, total: int) -> None:
         memory_manager.throw_exception_if_processing_interrupted()
-        self.bar.update_absolute(done, total)
+        if total > 1:  # one picture has no progress to show
+            self.bar.update_absolute(done, total)
 
     def ready(self, network: Network, memory: int) -> nn.Module:
         if network not in _patchers:

@@ -1,4 +1,4 @@
-"""Refuse a ComfyUI that is too old or lacks OpenCV. This runs on any, so it needs nothing recent of ComfyUI or of Python."""
+"""Refuse a ComfyUI that is too old or lacks OpenCV. It needs nothing recent of ComfyUI or of Python."""
 
 import re
 import sys

@@ -27,21 +27,25 @@ def landing(index: np.ndarray, source: int, target: int) -> np.ndarray:
 
 def _trace(lines: np.ndarray, height: int, width: int) -> np.ndarray:
     """Move each pixel to its new place, and join those that were neighbours."""
-    y, x = np.nonzero(lines)
-    new_y, new_x = landing(y, lines.shape[0], height), landing(x, lines.shape[1], width)
+    # Flat indices into a copy with a blank border: NumPy is several times as quick with one index as with two.
+    padded, stride = np.pad(lines, 1).ravel(), lines.shape[1] + 2
+    at = np.flatnonzero(padded)
+    y, x = np.divmod(at - stride - 1, stride)
+    new_y, new_x = sampled(height, lines.shape[0]), sampled(width, lines.shape[1])
     out = np.zeros((height, width), np.uint8)
-    out[new_y, new_x] = 1
+    landed = new_y[y] * width + new_x[x]
+    out.ravel()[landed] = 1
     steps = max(-(-height // lines.shape[0]), -(-width // lines.shape[1]))
-    padded = np.pad(lines, 1)
-    for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1)):
-        joined = padded[y + 1 + dy, x + 1 + dx]
+    for dy, dx in ((0, 1), (1, 0), (1, 1), (1, -1)) if steps > 1 else ():
+        joined = padded[at + dy * stride + dx]
         if dy and dx:  # a corner's two arms are already joined through the corner
-            joined &= ~padded[y + 1 + dy, x + 1] & ~padded[y + 1, x + 1 + dx]
-        from_y, from_x = new_y[joined], new_x[joined]
-        down = landing(y[joined] + dy, lines.shape[0], height) - from_y
-        across = landing(x[joined] + dx, lines.shape[1], width) - from_x
+            joined &= ~padded[at + stride] & ~padded[at + dx]
+        chosen = np.flatnonzero(joined)
+        start, from_y, from_x = landed[chosen], y[chosen], x[chosen]
+        down, across = new_y[from_y + dy] - new_y[from_y], new_x[from_x + dx] - new_x[from_x]
         for step in range(1, steps):
-            out[from_y + (down * step + steps // 2) // steps, from_x + (across * step + steps // 2) // steps] = 1
+            rise, run = ((way * step + steps // 2) // steps for way in (down, across))
+            out.ravel()[start + rise * width + run] = 1
     if height < lines.shape[0] or width < lines.shape[1]:
         for turn in range(4):
             out[cv2.morphologyEx(out, cv2.MORPH_HITMISS, np.ascontiguousarray(np.rot90(BEND, turn))) > 0] = 0

@@ -74,6 +74,7 @@ def test_a_loaded_control_outlives_its_file(files, ours, tmp_path):
 
 
 def test_the_node_finds_subfolders_and_extra_paths_and_says_what_it_found(files, tmp_path, monkeypatch):
+    monkeypatch.setattr("folder_paths.filename_list_cache", {})  # or it would outlive these folders
     from utils.extra_config import load_extra_path_config
 
     (tmp_path / "elsewhere" / "sd 1.5").mkdir(parents=True)
