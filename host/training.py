@@ -22,6 +22,7 @@ from ..errors import ReinsError
 from ..models import Network, skeleton
 from ..models.adapter import AdapterConfig
 from ..models.config import Config
+from ..models.layers import TRAINING
 from ..pictures.sheet import as_picture, plot, sheet
 from ..training.control import ADAPTER_SIZES, new_adapter, new_controlnet, seeded
 from ..training.examples import Examples
@@ -47,7 +48,7 @@ def _starting_network(model: Any, recipe: Recipe, control: Any) -> tuple[Network
         if config is None or tensors is None or source.tasks:
             raise ReinsError("Training continues only from a plain ControlNet or a T2I-Adapter. Connect one, or none.")
         check_family(source.family, config, model.model)
-        network = skeleton(config).to_empty(device="cpu")
+        network = skeleton(config, TRAINING).to_empty(device="cpu")
         network.load_state_dict(tensors)
         return network.requires_grad_(True), source.kind
     unet = encoder_config(model.model)

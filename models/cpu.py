@@ -12,13 +12,15 @@ from .winograd import winograd
 WIDE = 256  # channels, below which torch's own is as fast
 OUTPUTS_AT_ONCE = 160  # keeps the transformed weights in the cache
 FEW_PIXELS = 64  # up to which transforming the weights costs more than it saves
+FEW_TRAINING_PIXELS = 256  # up to which patches, which autograd can follow, beat oneDNN
 
 
 def by_winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """The weights are transformed on every call: kept, they would take four times the memory."""
     # Larger blocks save more, but their weights cost more to transform, which only many pixels repay.
     method = winograd(4 if x[:, 0].numel() >= 1024 else 2, 3)
-    return method(x, map(method.transformed, weight.split(OUTPUTS_AT_ONCE)), bias, padding=1)
+    # A second strip would need all the transformed weights at once, so the widest layers take longer strips.
+    return method(x, map(method.transformed, weight.split(OUTPUTS_AT_ONCE)), bias, 1, len(weight) // 2)
 
 
 def by_patches(x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
@@ -35,10 +37,15 @@ def with_cpu_convolutions(ops: Any) -> Any:
     class Ops(ops):
         class Conv2d(ops.Conv2d):
             def _conv_forward(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-                if not x.is_cpu or x.dtype != torch.float32 or self.in_channels < WIDE or x.requires_grad:
-                    return super()._conv_forward(x, weight, bias)
-                if (self.kernel_size[0], self.stride[0]) == (3, 1) and x[:, 0].numel() > FEW_PIXELS:
-                    return by_winograd(x, weight, bias)
-                return by_patches(x, weight, bias, self.stride[0])
+                if x.is_cpu and x.dtype == torch.float32 and self.in_channels >= WIDE:
+                    pixels, stride = x[:, 0].numel(), self.stride[0]
+                    if x.requires_grad or weight.requires_grad:
+                        if pixels <= FEW_TRAINING_PIXELS:
+                            return by_patches(x, weight, bias, stride)
+                    elif (self.kernel_size[0], stride) == (3, 1) and pixels > FEW_PIXELS:
+                        return by_winograd(x, weight, bias)
+                    else:
+                        return by_patches(x, weight, bias, stride)
+                return super()._conv_forward(x, weight, bias)
 
     return Ops

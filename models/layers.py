@@ -9,11 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .cpu import with_cpu_convolutions
+
 
 def sdpa(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
     """Attention over (batch, tokens, channels) tensors."""
     q, k, v = (t.unflatten(-1, (heads, -1)).transpose(1, 2) for t in (q, k, v))
     return F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+
+
+class Torch:
+    Conv2d, Linear, GroupNorm, LayerNorm = nn.Conv2d, nn.Linear, nn.GroupNorm, nn.LayerNorm
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,7 @@ class Layers:
 
 
 PLAIN = Layers()
+TRAINING = Layers(with_cpu_convolutions(Torch))
 # For when only names and shapes are wanted: initialising takes most of the time of building.
 UNSET = Layers(
     SimpleNamespace(

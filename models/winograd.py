@@ -56,12 +56,14 @@ class Winograd:
                 y = y.reshape(batch, rows * block, columns * block, -1)
                 torch.add(y[:, :height, :width], bias[own], out=target[..., own])
 
-    def __call__(self, x: Tensor, weights: Iterable[Tensor], bias: Tensor, padding: int) -> Tensor:
-        """`weights` are transformed, in runs of output channels. The result is channels-last."""
+    def __call__(
+        self, x: Tensor, weights: Iterable[Tensor], bias: Tensor, padding: int, blocks: int = STRIP_BLOCKS
+    ) -> Tensor:
+        """`weights` are transformed, in runs of output channels; a strip has `blocks`. The result is channels-last."""
         block, span = self.block, self.span
         height, width = (side + 2 * padding - (span - block) for side in x.shape[2:])
         rows, columns = -(-height // block), -(-width // block)
-        step, together = -(-rows // -(-rows * columns // STRIP_BLOCKS)), max(STRIP_BLOCKS // (rows * columns), 1)
+        step, together = -(-rows // -(-rows * columns // blocks)), max(blocks // (rows * columns), 1)
         if step < rows or together < len(x):
             weights = list(weights)  # every strip needs them
         result = x.new_empty(len(x), height, width, len(bias))

@@ -1,9 +1,13 @@
 """The CPU's convolutions against torch's own, in float64."""
 
+import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from kit import agree, randn
 from reins.models.cpu import by_patches, by_winograd
+from reins.models.layers import TRAINING
+from torch import nn
 from torch.nn import functional as F
 
 
@@ -17,3 +21,16 @@ def test_any_size(batch, height, width, outputs):
     agree(by_winograd(x, weight, bias), exact(weight, 1), within=1e-5)
     agree(by_patches(x, weight, bias, 2), exact(weight, 2), within=1e-6)
     agree(by_patches(x, weight[..., :1, :1], bias, 1), exact(weight[..., :1, :1], 1), within=1e-6)
+
+
+@pytest.mark.parametrize(("kernel", "stride", "side"), [(3, 1, 9), (3, 2, 9), (1, 1, 9), (3, 1, 17)])
+def test_gradients_in_training(kernel, stride, side):
+    ours = TRAINING.conv(256, 8, kernel, stride)
+    torchs = nn.Conv2d(256, 8, kernel, stride, kernel // 2, dtype=torch.float64)
+    torchs.load_state_dict(ours.state_dict())
+    gradients = []
+    for layer in (ours, torchs):
+        x = randn(1, 256, side, side).to(layer.weight.dtype).requires_grad_()
+        gradients.append(torch.autograd.grad(layer(x).square().sum(), (x, layer.weight, layer.bias)))
+    for pair in zip(*gradients, strict=True):
+        agree(*pair, within=1e-5)

@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from ..models.adapter import Adapter, AdapterConfig
 from ..models.config import Config
 from ..models.controlnet import ControlNet, ControlNetConfig
+from ..models.layers import TRAINING
 from ..models.ports import Ports, route
 
 ADAPTER_SIZES = {"full": {}, "small": {"blocks": 4, "shrink": 4}, "tiny": {"blocks": 4, "shrink": 8}}
@@ -25,7 +26,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def new_controlnet(config: ControlNetConfig, unet: Callable[[str], Tensor | None]) -> ControlNet:
     """A copy of the UNet's encoder with zero output layers, so that at first it changes nothing."""
-    network = ControlNet(config)
+    network = ControlNet(config, TRAINING)
     for name, own in network.state_dict().items():
         if (copied := unet(name)) is not None:
             own.copy_(copied)
@@ -41,7 +42,7 @@ def new_controlnet(config: ControlNetConfig, unet: Callable[[str], Tensor | None
 
 def new_adapter(config: AdapterConfig) -> Adapter:
     """Every feature starts at zero, so that at first it changes nothing."""
-    network = Adapter(config)
+    network = Adapter(config, TRAINING)
     zeroed = ("block2.", *(["out_conv."] if config.shrink else ["conv_in.", "in_conv.bias", "op.bias"]))
     for parameter in network.parameters():
         if parameter.ndim > 1:
