@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from ..checkpoints.save import host_names
 from ..harness.boot import PACK
 from ..harness.memory import peak_memory
-from ..harness.weights import SD15, random_like
+from ..harness.weights import SD15, random_like, write_checkpoint
 from ..models import skeleton
 from ..models.adapter import AdapterConfig
 from ..models.config import Config
@@ -42,6 +42,15 @@ def control_file(name: str) -> Path:
         WORK.mkdir(parents=True, exist_ok=True)
         save_file(host_names(CONFIGS[name], random_like(skeleton(CONFIGS[name]), 1, torch.float16)), WORK / "partial")
         (WORK / "partial").rename(path)
+    return path
+
+
+def checkpoint_file() -> Path:
+    """A whole SD1.5. Made once."""
+    path = WORK / "random_checkpoint.safetensors"
+    if not path.exists():
+        WORK.mkdir(parents=True, exist_ok=True)
+        write_checkpoint(WORK / "partial").rename(path)
     return path
 
 

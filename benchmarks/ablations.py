@@ -34,6 +34,7 @@ PLOTS = {
     "Cubic against uniform timesteps": ("adapter", "adapter, uniform timesteps"),
     "The three adapter sizes": ("adapter", "small adapter", "tiny adapter"),
 }
+PANEL = (420, 300)
 # The skip connections that the encoder's features would have entered.
 DECODER = {"input": [], "middle": [], "output": [(i - 2) // 3 if i % 3 == 2 else None for i in range(12)]}
 
@@ -51,7 +52,7 @@ def into_decoder(model: Any) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="run.py bench ablations", description=__doc__)
-    parser.add_argument("--steps", type=int, default=180)
+    parser.add_argument("--steps", type=int, default=480)
     args = parser.parse_args()
     data, trial = unseen(range(FIRST_SEED, FIRST_SEED + 1024)), unseen(range(3000, 3016))
     texts, (empty,) = map(texts_of, data.conds)
@@ -71,7 +72,7 @@ def main() -> None:
             session.job.ports, model = DECODER, into_decoder(model)  # type: ignore[assignment]
         curve: list[tuple[float, float]] = []
         for step, _ in enumerate(session.job.steps(), start=1):
-            if step == 1 or step % max(args.steps // 6, 1) == 0:
+            if step == 1 or step % max(args.steps // 8, 1) == 0:
                 curve.append(
                     (step, trial.iou(trial.draw(apply(trial.conds, session.control(), trial.hints), model, steps=4)))
                 )
@@ -79,15 +80,15 @@ def main() -> None:
         print(f"{name}: {', '.join(f'{iou:.2f}' for _, iou in curve)}", flush=True)
 
     pictures = [
-        plot(f"{title}: IoU by step", {n: curves[n] for n in names}, (420, 260)) for title, names in PLOTS.items()
+        plot(f"{title}: IoU by step", {n: curves[n] for n in names}, PANEL, 1) for title, names in PLOTS.items()
     ]
     modes = {}
     for mode in ("balanced", "favor_prompt", "favor_control"):
         conds = apply(trial.sides([""]), control("controlnet"), trial.hints, mode=mode)
         modes[mode] = [(float(cfg), trial.iou(trial.draw(conds, steps=8, cfg=cfg))) for cfg in (1, 2, 4, 8)]
         print(f"{mode}, no prompt, cfg 1, 2, 4, 8: {', '.join(f'{iou:.2f}' for _, iou in modes[mode])}", flush=True)
-    pictures.append(plot("The three modes with no prompt: IoU by cfg", modes, (420, 260)))
-    page = Image.new("RGB", (3 * 420, 2 * 260))
+    pictures.append(plot("The three modes with no prompt: IoU by cfg", modes, PANEL, 1))
+    page = Image.new("RGB", (3 * PANEL[0], 2 * PANEL[1]))
     for i, picture in enumerate(pictures):
-        page.paste(picture, (i % 3 * 420, i // 3 * 260))
+        page.paste(picture, (i % 3 * PANEL[0], i // 3 * PANEL[1]))
     page.save(PACK / "docs" / "images" / "ablations.png", optimize=True)

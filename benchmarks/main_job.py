@@ -20,8 +20,7 @@ from ..errors import ReinsError
 from ..harness.boot import host_flags
 from ..harness.memory import peak_memory
 from ..harness.server import Graph, Server, install, node
-from ..harness.weights import write_checkpoint
-from ._rig import WORK, control_file
+from ._rig import WORK, checkpoint_file, control_file
 
 HOST_NODES = {"ReinsLoadControl": "ControlNetLoader", "ReinsApplyControl": "ControlNetApplyAdvanced"}
 
@@ -31,10 +30,7 @@ def models(checkpoint: str, control: str) -> tuple[Path, Path]:
         return locate(checkpoint), locate(control)
     except ReinsError as error:
         print(f"{error}\nUsing seeded random weights at full size.")
-    control_path, path = control_file("SD1.5"), WORK / "random_checkpoint.safetensors"
-    if not path.exists():
-        write_checkpoint(WORK / "partial").rename(path)
-    return path, control_path
+    return checkpoint_file(), control_file("SD1.5")
 
 
 def timed(server: Server, graph: Graph) -> tuple[float, int, torch.Tensor]:

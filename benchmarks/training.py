@@ -61,7 +61,7 @@ def by_diffusers(latent: torch.Tensor, hint: torch.Tensor, text: torch.Tensor) -
 def main() -> None:
     parser = argparse.ArgumentParser(prog="run.py bench training", description=__doc__)
     parser.add_argument("--size", type=int, default=256)
-    parser.add_argument("--steps", type=int, default=5, help="timed, after one that is not")
+    parser.add_argument("--steps", type=int, default=9, help="timed, after one that is not")
     parser.add_argument("--only", choices=["diffusers", "Reins"])
     args = parser.parse_args()
     if not args.only:
