@@ -5,9 +5,11 @@ H x W x 3, as bytes or as floats in 0..1.
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 from torch import Tensor
 
 from ..errors import ReinsError
@@ -15,6 +17,8 @@ from ..pictures.check import as_rgb
 from .catalog import MAX_RESOLUTION, MIN_RESOLUTION
 from .frames import Array, Size, to_bytes
 from .runner import Network, Runner
+
+FRAMES_AT_ONCE = 4  # each holds its own working copies
 
 
 class Job:
@@ -40,6 +44,18 @@ class Job:
     def pictures(self) -> Iterator[Array]:
         """The frames as RGB bytes."""
         return map(to_bytes, self.frames())
+
+    def each(self, method: Callable[[Array], Array]) -> Iterator[Array]:
+        """`method` of every picture, several at a time. For work in NumPy, which uses one core."""
+        if len(self.images) == 1:
+            yield from map(method, self.pictures())
+            return
+        pool = ThreadPoolExecutor(min(cv2.getNumThreads(), FRAMES_AT_ONCE))
+        try:
+            hints = pool.map(lambda image: method(to_bytes(image)), self.images)
+            yield from (next(hints) for _ in self.frames())
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,5 @@ def color_grid(job: Job, cell: int = 64) -> Iterator[Array]:
         cells = cv2.resize(seen, (columns, rows), interpolation=cv2.INTER_CUBIC)
         # Across first, so that the rest is copying whole rows.
         wide = cv2.resize(cells, (job.size[1], rows), interpolation=cv2.INTER_NEAREST)
-        yield wide[
-            cv2.resize(np.arange(rows, dtype=np.int32)[:, None], (1, job.size[0]), interpolation=cv2.INTER_NEAREST)[
-                :, 0
-            ]
-        ]
+        row = cv2.resize(np.arange(rows, dtype=np.int32)[:, None], (1, job.size[0]), interpolation=cv2.INTER_NEAREST)
+        yield wide[row.ravel().astype(int)]

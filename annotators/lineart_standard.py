@@ -11,9 +11,11 @@ from .scribble import darkness
 
 
 def standard(job: Job) -> Iterator[Array]:
-    for picture in job.pictures():
+    def find(picture: Array) -> Array:
         values = at_plain_size(picture, job.resolution).astype(np.float32)
         dark = darkness(values, cv2.GaussianBlur(values, (0, 0), 6))
         lines = dark[dark > 8]
         typical = max(16, float(np.median(lines))) if lines.size else 16
-        yield resize((dark * (127 / typical)).clip(0, 255).astype(np.uint8), job.size, cv2.INTER_CUBIC)
+        return resize((dark * (127 / typical)).clip(0, 255).astype(np.uint8), job.size, cv2.INTER_CUBIC)
+
+    return job.each(find)

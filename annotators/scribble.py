@@ -36,20 +36,25 @@ def darkness(picture: Array, surroundings: Array) -> Array:
 
 
 def xdog(job: Job) -> Iterator[Array]:
-    for picture in job.pictures():
+    def find(picture: Array) -> Array:
         values = at_plain_size(picture, job.resolution).astype(np.float32)
         dark = darkness(cv2.GaussianBlur(values, (0, 0), 0.5), cv2.GaussianBlur(values, (0, 0), 5))
         # The doubling wraps around in 8 bits, as it does in ControlNet's own demo.
         doubled = (255 - (255 - dark).clip(0, 255).astype(np.uint8)) * np.uint8(2)
-        yield resize_thin((doubled > 32) * np.uint8(255), job.size)
+        return resize_thin((doubled > 32) * np.uint8(255), job.size)
+
+    return job.each(find)
 
 
 def drawing(job: Job) -> Iterator[Array]:
     """The paper is the picture's median colour, and ink is whatever stands out from it, lighter or darker."""
-    for picture in job.pictures():
+
+    def find(picture: Array) -> Array:
         sketch = at_plain_size(picture, job.resolution)
         paper = np.median(sketch[::2, ::2].reshape(-1, 3), axis=0)
         contrast = np.maximum.reduce(cv2.split(cv2.absdiff(sketch, np.full_like(sketch, paper))))
         level, _ = cv2.threshold(contrast, 0, 255, cv2.THRESH_OTSU)
         # On a blank page the best split would only sort its grain.
-        yield resize_thin((contrast > max(level, 32)) * np.uint8(255), job.size)
+        return resize_thin((contrast > max(level, 32)) * np.uint8(255), job.size)
+
+    return job.each(find)

@@ -8,32 +8,31 @@ import cv2
 import folder_paths
 from comfy_api.latest import io, ui
 from comfy_execution.utils import get_executing_context
-from PIL import Image
 from torch import Tensor, from_numpy
 
-from ..annotators.frames import to_bytes
+from ..annotators.frames import Array, to_bytes
 
 FRAMES = 4
 SIDE = 640
 
 
-def shown(*pictures: Image.Image) -> ui.SavedImages:
-    """Uncompressed: the host's PNG takes longer to write than most hints take to make."""
+def shown(*pictures: Array) -> ui.SavedImages:
+    """RGB bytes, written uncompressed: the host's PNG takes longer to write than most hints take to make."""
     folder, results = Path(folder_paths.get_temp_directory()), []
     folder.mkdir(parents=True, exist_ok=True)
     for picture in pictures:
         results.append(ui.SavedResult(name := f"reins_{uuid4().hex}.bmp", "", io.FolderType.temp))
-        picture.save(folder / name)
+        (folder / name).write_bytes(cv2.imencode(".bmp", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].data)
     return ui.SavedImages(results)
 
 
-def _small(image: Tensor) -> Image.Image:
+def _small(image: Tensor) -> Array:
     pixels = image.float().cpu().numpy()
     # By a whole factor, for which OpenCV has a quick path.
     shrink = min(-(-max(pixels.shape[:2]) // SIDE), *pixels.shape[:2])
     if shrink > 1:
         pixels = cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    return Image.fromarray(to_bytes(from_numpy(pixels)))
+    return to_bytes(from_numpy(pixels))
 
 
 def preview(images: Tensor) -> ui.SavedImages:

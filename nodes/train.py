@@ -7,6 +7,7 @@ from typing import Any
 
 import comfy.utils
 import folder_paths
+import numpy as np
 import torch
 from comfy_api.latest import io
 from PIL import Image
@@ -99,7 +100,7 @@ class ReinsTrainControl(io.ComfyNode):
             # Named for all that decides the result, so that no other job writes over it.
             folder = runs / digest([session.identity, recipe.steps])
             session.run(folder, report, session.furthest(runs.glob("*/checkpoint")))
-        told = shown(_progress(session)).as_dict() | {"text": [f"training/{folder.name}"]}
+        told = shown(np.asarray(_progress(session))).as_dict() | {"text": [f"training/{folder.name}"]}
         return io.NodeOutput(session.control(), {"loss": session.losses}, ui=told)
 
 

@@ -1,11 +1,18 @@
 """The methods that need no network, and what every hint node does with awkward pictures."""
 
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
 import cv2
+import folder_paths
 import numpy as np
 import pytest
 import torch
 from hint_kit import NODES, as_bytes, call
 from hint_oracles import as_images, photo
+from PIL import Image
+from reins.annotators.annotator import FRAMES_AT_ONCE, Job
 from reins.annotators.catalog import FAMILIES, KINDS, make_hints
 from reins.errors import ReinsError
 from scipy import ndimage
@@ -118,3 +125,36 @@ def test_every_kind_loads_and_defaults_allow_commercial_use():
 def test_a_long_video_gets_a_short_preview():
     output = NODES["ReinsTile"].execute(image=torch.rand(30, 2, 1100, 3))
     assert len(output.result[0]) == 30 and len(output.ui.results) == 4
+
+
+def test_a_preview_has_the_hints_colours():
+    picture = photo(37, 53)
+    (saved,) = NODES["ReinsTile"].execute(image=as_images(picture)).ui.results
+    assert np.array_equal(Image.open(Path(folder_paths.get_temp_directory(), saved.filename)), picture)
+
+
+@pytest.mark.parametrize("kind", PLAIN)
+def test_a_frame_gets_the_same_hint_in_a_batch_as_alone(kind):
+    frames = as_images(*(np.roll(photo(128, 128), 13 * i, axis=1) for i in range(9)))
+    together = call("ReinsHint", image=frames, kind=kind)
+    assert torch.equal(together, torch.cat([call("ReinsHint", image=frame[None], kind=kind) for frame in frames]))
+    assert not torch.equal(together[0], together[1])
+
+
+def test_a_cancel_leaves_the_other_frames_undone():
+    begun, cancelled = [], threading.Event()
+
+    def report(done, total):
+        if done:
+            threading.Timer(0.2, cancelled.set).start()
+            raise InterruptedError
+
+    def method(picture):
+        begun.append(picture)
+        assert not picture.any() or cancelled.wait(10)
+
+    frames = torch.ones(50, 4, 4, 3)
+    frames[0] = 0
+    with pytest.raises(InterruptedError):
+        list(Job(frames, SimpleNamespace(report=report)).each(method))
+    assert len(begun) <= 1 + FRAMES_AT_ONCE
