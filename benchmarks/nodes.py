@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from itertools import count, pairwise
 from pathlib import Path
 from statistics import median
-from time import perf_counter
 from typing import Any
 
 import cv2
@@ -20,7 +19,7 @@ from ..harness.server import Graph, Server, install
 from ._node_cases import LARGE, SMALL, Case, Size, cases, inputs
 from ._rig import WORK, checkpoint_file, control_file
 
-ENOUGH_SECONDS, MAX_ROUNDS = 3, 40
+ENOUGH_SECONDS, MAX_ROUNDS = 10, 40
 
 
 def lay_out(base: Path, peers: Path, weights: Path) -> None:
@@ -28,6 +27,7 @@ def lay_out(base: Path, peers: Path, weights: Path) -> None:
     install(base)
     for pack in peers.iterdir():
         shutil.copytree(pack, base / "custom_nodes" / pack.name)
+    shutil.copy(Path(__file__).with_name("_clock.py"), base / "custom_nodes" / "clock.py")
     for name in ("adapter", "SDXL"):
         (base / "models" / "controlnet" / control_file(name).name).symlink_to(control_file(name))
     (base / "models" / "checkpoints" / checkpoint_file().name).symlink_to(checkpoint_file())
@@ -46,7 +46,7 @@ def seconds(server: Server, size: Size, timed: Graph, turn: int) -> float:
 
     def watch(kind: str, event: dict[str, Any]) -> None:
         if kind == "executing":
-            starts.append((event["node"], perf_counter()))
+            starts.append((event["node"], event["made"]))
 
     # ComfyUI ignores an unknown input, but does not take the node from its cache.
     graph = inputs(size) | {name: each | {"inputs": each["inputs"] | {"turn": turn}} for name, each in timed.items()}
