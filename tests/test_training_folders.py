@@ -51,7 +51,7 @@ def test_files_as_people_save_them(folder):
     Image.fromarray(np.array(Image.open(folder / "hints" / "3.png")) * np.uint16(65535)).save(
         folder / "hints" / "3.png"
     )
-    for i, encoding in enumerate(["utf-8-sig", "utf-16", "cp1252"]):
+    for i, encoding in enumerate(["utf-8-sig", "utf-16", "utf-8"]):
         (folder / f"{i}.txt").write_bytes(f"{captions[i]}\r\n".encode(encoding))
     (folder / "2.txt").rename(folder / "2.TXT")
     for litter in ("._0.png", "Thumbs.db"):
@@ -70,13 +70,18 @@ def test_the_fill50k_layout(as_list, folder):
     torch.testing.assert_close(examples(folder), expected, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize(
-    ("caption", "encoding"),
-    [("Pokémon, \u200b, ©", "utf-8"), ("♥♥♥ >_<", "utf-8"), ("naïve 30° ©", "cp1252"), ("it’s “é” – ½", "cp1252")],
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("caption", ["Pokémon, \u200b, ©", "♥♥♥ >_<", ""])
 def test_short_captions_are_not_mistaken_for_another_encoding(caption, encoding, folder):
     (folder / "0.txt").write_bytes(caption.encode(encoding))
     assert scan(folder, True)[0][0].caption == caption
+
+
+def test_a_code_page_is_refused_since_it_could_be_any(folder):
+    assert "mañana".encode("cp1252") == "mańana".encode("cp1250")
+    (folder / "0.txt").write_bytes("mañana".encode("cp1252"))
+    with pytest.raises(ReinsError, match=r"0\.txt is not UTF-8"):
+        scan(folder, True)
 
 
 def test_each_bad_line_of_a_listing_is_named(folder):

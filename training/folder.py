@@ -15,9 +15,7 @@ from ..pictures.files import read_rgb
 
 PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".avif")
 HINTS = "hints"
-# Windows writes the last two. A caption is too short to choose among more code pages.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-OTHER_SCRIPT = re.compile(r"[\xa1-\xff]{3}")  # how Chinese or Russian text looks when read as Windows-1252
+ENCODINGS = ["utf_8", "utf_16"]  # a caption is too short to tell one code page from another
 SHOWN = 40
 
 
@@ -28,11 +26,10 @@ class Item(NamedTuple):
 
 
 def _text(path: Path) -> str:
-    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=100)
-    # In our order: the library's own ranking can put Windows-1252 above valid UTF-8.
-    text = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
-    if text is None or (text.encoding == "cp1252" and OTHER_SCRIPT.search(str(text))):
-        raise ReinsError(f"{path} is not UTF-8. Save it again as UTF-8.")
+    # At the usual threshold, a caption that is mostly symbols would be taken for a wrong decoding.
+    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=100).best()
+    if text is None:
+        raise ReinsError(f"{path} is not UTF-8. Save it again as UTF-8: in Notepad, under Save As, Encoding.")
     return str(text).lstrip("\ufeff")
 
 
