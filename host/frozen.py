@@ -12,7 +12,7 @@ from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from torch import Tensor
 
 from ..errors import ReinsError
-from ..models.cpu import with_cpu_convolutions
+from ..models.cpu import with_cpu_layers
 from ..training.control import recompute_blocks
 from ..training.loss import Objective
 from .unets import unet_weights
@@ -56,7 +56,7 @@ def _differentiable_attention(_: Any, *args: Any, **kwargs: Any) -> Tensor:
 def frozen_unet(model: Any, precision: torch.dtype, checkpointing: bool) -> Callable[..., Tensor]:
     """A UNet of its own, with the model's LoRAs in it, so that training cannot touch the model."""
     config = model.model.model_config.unet_config | {"dtype": precision, "use_checkpoint": False}
-    unet = UNetModel(**config, device="meta", operations=with_cpu_convolutions(comfy.ops.disable_weight_init))
+    unet = UNetModel(**config, device="meta", operations=with_cpu_layers(comfy.ops.disable_weight_init))
     weight, device = unet_weights(model), memory.get_torch_device()
     weights = ((name, weight(name)) for name in model.model.diffusion_model.state_dict())
     unet.load_state_dict({k: plain(v).to(device, precision) for k, v in weights if v is not None}, assign=True)

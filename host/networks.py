@@ -18,7 +18,7 @@ from ..control.runners import AdapterRunner, ControlNetRunner, Runner
 from ..control.tasks import SDXL_TASKS, first_tasks
 from ..models import Network, skeleton
 from ..models.config import Config
-from ..models.cpu import with_cpu_convolutions
+from ..models.cpu import with_cpu_layers
 from ..models.layers import Layers
 from ..models.ports import Ports
 
@@ -87,7 +87,7 @@ def _filled(config: Config, tensors: Stream, dtype: torch.dtype, compute: torch.
     # SD2's attention overflows in half precision.
     precision = torch.float32 if config.family == "SD2" else None
     attention = partial(comfy.ldm.modules.attention.optimized_attention, attn_precision=precision)
-    ops = with_cpu_convolutions(comfy.ops.pick_operations(dtype, compute))
+    ops = with_cpu_layers(comfy.ops.pick_operations(dtype, compute))
     network, offload = skeleton(config, Layers(ops, attention, dtype)), memory.unet_offload_device()
     network.load_state_dict({name: _copy(tensor, offload, dtype) for name, tensor in tensors}, assign=True)
     return network

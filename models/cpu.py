@@ -1,4 +1,4 @@
-"""Wide float32 convolutions on a CPU, as matrix products. They agree with torch's own to about 3e-6."""
+"""Float32 layers for a CPU, with wide convolutions as matrix products. They agree with torch's own to about 3e-6."""
 
 from functools import cache
 from typing import Any
@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .products import BY_ONEDNN, linear, suits_onednn
 from .winograd import winograd
 
 WIDE = 256  # channels, below which torch's own is as fast
 OUTPUTS_AT_ONCE = 160  # keeps the transformed weights in the cache
-FEW_PIXELS = 64  # up to which transforming the weights costs more than it saves
+FEW_PIXELS = 512 if BY_ONEDNN else 64  # up to which transforming the weights costs more than it saves
 FEW_TRAINING_PIXELS = 256  # up to which patches, which autograd can follow, beat oneDNN
 
 
@@ -27,14 +28,18 @@ def by_patches(x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
     """One product, with the weights as they lie; oneDNN would repack them on every call."""
     size = weight.shape[2]
     patches = (F.pad(x, (size // 2,) * 4) if size > 1 else x).unfold(2, size, stride).unfold(3, size, stride)
-    return F.linear(patches.permute(0, 2, 3, 1, 4, 5).flatten(3), weight.flatten(1), bias).movedim(3, 1)
+    return linear(patches.permute(0, 2, 3, 1, 4, 5).flatten(3), weight.flatten(1), bias).movedim(3, 1)
 
 
 @cache
-def with_cpu_convolutions(ops: Any) -> Any:
-    """These hook in below the host's casting, so that offloading and fp8 weights work as they do without them."""
+def with_cpu_layers(ops: Any) -> Any:
+    """Offloading and fp8 weights work as without these: convolutions hook in below the host's casting."""
 
     class Ops(ops):
+        class Linear(ops.Linear):
+            def forward(self, x: Tensor) -> Tensor:
+                return linear(x, self.weight, self.bias) if suits_onednn(x, self.weight) else super().forward(x)
+
         class Conv2d(ops.Conv2d):
             def _conv_forward(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
                 if x.is_cpu and x.dtype == torch.float32 and self.in_channels >= WIDE:

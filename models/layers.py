@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .cpu import with_cpu_convolutions
+from .cpu import with_cpu_layers
 
 
 def sdpa(q: Tensor, k: Tensor, v: Tensor, heads: int) -> Tensor:
@@ -47,7 +47,7 @@ class Layers:
 
 
 PLAIN = Layers()
-TRAINING = Layers(with_cpu_convolutions(Torch))
+TRAINING = Layers(with_cpu_layers(Torch))
 # For when only names and shapes are wanted: initialising takes most of the time of building.
 UNSET = Layers(
     SimpleNamespace(

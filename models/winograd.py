@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .products import BY_ONEDNN, each_linear, linear
+
 # Where Winograd's polynomials are evaluated, along with infinity. Values near 1 keep the rounding small.
 POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4 / 3, -3 / 4)
 # Blocks are taken a strip at a time: enough to fill a matrix product, few enough to stay in cache.
-STRIP_BLOCKS = 128
+STRIP_BLOCKS = 256 if BY_ONEDNN else 128
 
 
 def _each(transform: Tensor, matrices: Tensor) -> Tensor:
@@ -36,7 +38,7 @@ class Winograd:
         self.inputs, self.kernels, self.outputs = (matrix.float().contiguous() for matrix in matrices)
 
     def transformed(self, weight: Tensor) -> Tensor:
-        return (self.kernels @ weight.reshape(-1, self.kernels.shape[1]).T).view(-1, *weight.shape[:2])
+        return linear(self.kernels, weight.reshape(-1, self.kernels.shape[1])).view(-1, *weight.shape[:2])
 
     def _strip(self, strip: Tensor, weights: Iterable[Tensor], bias: Tensor, target: Tensor) -> None:
         """Convolves BHWC, already padded, into `target`, which may end within a block."""
@@ -47,7 +49,7 @@ class Winograd:
         x = _each(self.inputs, x.reshape(span, span, -1)).view(span * span, batch * rows * columns, -1)
         for weight in weights:
             own = slice(done, done := done + weight.shape[1])
-            y = _each(self.outputs, torch.bmm(x, weight.mT).view(span, span, -1))
+            y = _each(self.outputs, each_linear(x, weight).view(span, span, -1))
             y = _each(self.outputs, y.transpose(0, 1))
             y = y.view(block, block, batch, rows, columns, -1).permute(2, 3, 1, 4, 0, 5)
             if height % block == width % block == 0:

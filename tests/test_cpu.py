@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from kit import agree, randn
+from reins.models import products
 from reins.models.cpu import by_patches, by_winograd
 from reins.models.layers import TRAINING
 from torch import nn
@@ -34,3 +35,16 @@ def test_gradients_in_training(kernel, stride, side):
         gradients.append(torch.autograd.grad(layer(x).square().sum(), (x, layer.weight, layer.bias)))
     for pair in zip(*gradients, strict=True):
         agree(*pair, within=1e-5)
+
+
+@pytest.mark.parametrize("onednn", {False, torch.backends.mkldnn.is_available()})
+def test_products_by_either_library(onednn, monkeypatch):
+    monkeypatch.setattr(products, "BY_ONEDNN", onednn)
+    layer = TRAINING.linear(300, 200)
+    x, weights = randn(3, 300, 101).mT, randn(3, 300, 200, seed=1).mT  # neither is contiguous
+    with torch.no_grad():
+        assert products.suits_onednn(x[0], weights[0]) == onednn
+        agree(layer(x), F.linear(x.double(), layer.weight.double(), layer.bias.double()), within=1e-6)
+        agree(products.each_linear(x, weights), x.double() @ weights.double().mT, within=1e-6)
+    (gradient,) = torch.autograd.grad(layer(x).sum(), layer.weight)
+    agree(gradient, x.double().sum((0, 1)).expand(200, -1), within=1e-6)

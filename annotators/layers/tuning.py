@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from ...models.products import linear
 from .winograd import Doubling, Halving, WinogradConv
 
 # With fewer pairs of channels than this, Winograd's transforms cost more than they save.
@@ -26,6 +27,15 @@ class Scatter(nn.Module):
         patches = x.flatten(2).mT @ self.weight.flatten(1)
         x = functional.fold(patches.mT, (2 * x.shape[2], 2 * x.shape[3]), 4, padding=1, stride=2)
         return (x if self.bias is None else x + self.bias[:, None, None]).contiguous(memory_format=torch.channels_last)
+
+
+class Product(nn.Linear):
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__(layer.in_features, layer.out_features, device="meta")
+        self.weight, self.bias = layer.weight, layer.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
 
 
 def faster(conv: nn.Module) -> nn.Module | None:
@@ -52,7 +62,7 @@ def tune(module: nn.Module, device: torch.device) -> nn.Module:
             setattr(module, name, fuse_conv_bn_eval(conv, norm))
             setattr(module, norm_name, nn.Identity())
     for name, child in list(module.named_children()):
-        if device.type == "cpu" and (quicker := faster(child)):
+        if device.type == "cpu" and (quicker := Product(child) if type(child) is nn.Linear else faster(child)):
             setattr(module, name, quicker)
         elif isinstance(child, nn.Conv2d | nn.ConvTranspose2d):
             child.weight.data = child.weight.data.contiguous(memory_format=torch.channels_last)
