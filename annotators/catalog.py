@@ -1,5 +1,6 @@
 """Every kind of hint, and the one function that makes them. Cheap to import: a method loads on first use."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from torch import Tensor
 from ..errors import ReinsError
 
 if TYPE_CHECKING:
+    from .frames import Array
     from .runner import Runner
 
 MIN_RESOLUTION = 64
@@ -82,10 +84,20 @@ def find(kind: str) -> Any:
     return KINDS[kind].load()
 
 
-def make_hints(kind: str, images: Tensor, runner: "Runner", resolution: int = 0, **options: Any) -> Tensor:
-    """B x H x W x C pictures in 0..1 to B x H x W x 3 hints. `options` are the inputs of the kind's node."""
+def make_hints(
+    kind: str,
+    images: Tensor,
+    runner: "Runner",
+    resolution: int = 0,
+    through: Callable[[Iterable["Array"]], Iterable["Array"]] = iter,
+    **options: Any,
+) -> Tensor:
+    """B x H x W x C pictures in 0..1 to B x H x W x 3 hints. `options` are the inputs of the kind's node.
+
+    `through` sees the hints as the method yields them, which are often a twelfth of the result's size.
+    """
     from .annotator import Job
     from .frames import gather
 
     job = Job(images, runner, resolution)
-    return gather(find(kind)(job, **options), len(job.images), job.size)
+    return gather(through(find(kind)(job, **options)), len(job.images), job.size)

@@ -17,6 +17,7 @@ Size = tuple[int, int]  # height, width
 
 PLAIN_SIDE = 1024
 TRAINED_SIDE = 512
+LEVELS = np.arange(256, dtype=np.float32) / 255
 
 
 def size_of(picture: Array) -> Size:
@@ -95,9 +96,9 @@ def gather(hints: Iterable[Array], count: int, size: Size) -> torch.Tensor:
     # Page faults are most of the cost. NumPy asks Linux for huge pages, and torch does not.
     batch = np.empty((count, *size, 3), np.float32)
     for frame, hint in zip(batch, hints, strict=True):
-        white = np.float32(255 if hint.dtype == np.uint8 else 1)
         if hint.ndim == 2:
-            cv2.cvtColor(np.divide(hint, white, dtype=np.float32), cv2.COLOR_GRAY2RGB, frame)
+            grey = cv2.LUT(hint, LEVELS) if hint.dtype == np.uint8 else hint.astype(np.float32, copy=False)
+            cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB, frame)
         else:
-            np.divide(hint, white, out=frame)
+            np.divide(hint, np.float32(255 if hint.dtype == np.uint8 else 1), out=frame)
     return torch.from_numpy(batch)

@@ -60,7 +60,7 @@ def compare(kind: str, oracle: Any, folder: Path, images: torch.Tensor) -> tuple
         return torch.from_numpy(np.stack(hints)) / 255
 
     def reins(batch: torch.Tensor) -> torch.Tensor:
-        parts = {"hands": False, "face": False} if kind.startswith("pose") else {}
+        parts: dict[str, Any] = {"hands": False, "face": False} if kind.startswith("pose") else {}
         return make_hints(kind, batch, annotating.HostRunner(), oracle.side, **parts)
 
     find(kind)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..annotators.catalog import FAMILIES, KINDS, MAX_RESOLUTION, Method, kind_of, make_hints
 from ..host.annotating import HostRunner
-from .previews import preview
+from .previews import Previews, shown
 
 
 def describe(methods: dict[str, Method]) -> str:
@@ -60,8 +60,9 @@ def hint_node(
         def execute(cls, image: Tensor, kind: str = "canny", method: str = "", **options: Any) -> io.NodeOutput:
             if family:
                 kind = kind_of(family, method) if method else family
-            hints = make_hints(kind, image, HostRunner(), **options)
-            return io.NodeOutput(hints, ui=preview(hints))
+            previews = Previews(len(image))
+            hints = make_hints(kind, image, HostRunner(), through=previews, **options)
+            return io.NodeOutput(hints, ui=shown(*previews.kept))
 
     return type(node_id, (Node,), {})
 

@@ -1,11 +1,13 @@
 """The pictures that nodes show on themselves."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import cv2
 import folder_paths
+import numpy as np
 from comfy_api.latest import io, ui
 from comfy_execution.utils import get_executing_context
 from torch import Tensor, from_numpy
@@ -17,27 +19,45 @@ SIDE = 640
 
 
 def shown(*pictures: Array) -> ui.SavedImages:
-    """RGB bytes, written uncompressed: the host's PNG takes longer to write than most hints take to make."""
+    """Grey or RGB bytes, written uncompressed: the host's PNG takes longer to write than most hints take to make."""
     folder, results = Path(folder_paths.get_temp_directory()), []
     folder.mkdir(parents=True, exist_ok=True)
     for picture in pictures:
         results.append(ui.SavedResult(name := f"reins_{uuid4().hex}.bmp", "", io.FolderType.temp))
-        (folder / name).write_bytes(cv2.imencode(".bmp", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].data)
+        pixels = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+        (folder / name).write_bytes(cv2.imencode(".bmp", pixels)[1].data)
     return ui.SavedImages(results)
 
 
-def _small(image: Tensor) -> Array:
-    pixels = image.float().cpu().numpy()
+def _small(pixels: Array) -> Array:
     # By a whole factor, for which OpenCV has a quick path.
     shrink = min(-(-max(pixels.shape[:2]) // SIDE), *pixels.shape[:2])
     if shrink > 1:
         pixels = cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    return to_bytes(from_numpy(pixels))
+    return pixels if pixels.dtype == np.uint8 else to_bytes(from_numpy(pixels))
+
+
+def _step(count: int) -> int:
+    """For a few frames from across a batch."""
+    return -(-count // FRAMES)
+
+
+class Previews:
+    """Keeps small copies as a batch passes through."""
+
+    def __init__(self, count: int) -> None:
+        self.step = _step(count)
+        self.kept: list[Array] = []
+
+    def __call__(self, frames: Iterable[Array]) -> Iterator[Array]:
+        for index, frame in enumerate(frames):
+            if index % self.step == 0:
+                self.kept.append(_small(frame))
+            yield frame
 
 
 def preview(images: Tensor) -> ui.SavedImages:
-    """A few small frames from across the batch."""
-    return shown(*map(_small, images[:: -(-len(images) // FRAMES)]))
+    return shown(*(_small(image.float().cpu().numpy()) for image in images[:: _step(len(images))]))
 
 
 def show_now(output: dict[str, Any]) -> None:

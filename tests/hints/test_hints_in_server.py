@@ -31,7 +31,7 @@ def test_a_picture_becomes_hints_and_a_score(server, tmp_path):
     assert outputs["score"]["text"][0].endswith(": 1.0000")
     for name in hints:
         own, shown = (Image.open(server.file(outputs[key]["images"][0])) for key in (name, f"show {name}"))
-        assert own.size == (128, 96) and own.tobytes() == shown.tobytes() and own.getbbox()
+        assert own.size == (128, 96) and own.convert("RGB").tobytes() == shown.tobytes() and own.getbbox()
 
 
 def test_a_pose_is_loaded_drawn_and_saved_and_a_bad_one_says_why(server):

@@ -127,10 +127,12 @@ def test_a_long_video_gets_a_short_preview():
     assert len(output.result[0]) == 30 and len(output.ui.results) == 4
 
 
-def test_a_preview_has_the_hints_colours():
-    picture = photo(37, 53)
-    (saved,) = NODES["ReinsTile"].execute(image=as_images(picture)).ui.results
-    assert np.array_equal(Image.open(Path(folder_paths.get_temp_directory(), saved.filename)), picture)
+@pytest.mark.parametrize("kind", PLAIN)
+def test_a_preview_shows_the_hint(kind):
+    output = NODES["ReinsHint"].execute(image=as_images(photo(137, 153)), kind=kind)
+    (hint,), (saved,) = as_bytes(output.result[0]), output.ui.results
+    assert hint.any()
+    assert np.array_equal(Image.open(Path(folder_paths.get_temp_directory(), saved.filename)).convert("RGB"), hint)
 
 
 @pytest.mark.parametrize("kind", PLAIN)
