@@ -8,7 +8,6 @@ import comfy.ldm.modules.attention
 import comfy.model_management as memory
 import comfy.model_patcher
 import comfy.ops
-import numpy as np
 import torch
 
 from ..checkpoints.files import Tensors
@@ -73,23 +72,13 @@ def storage_dtype(config: Config, stored: torch.dtype) -> torch.dtype:
     return stored if config.constant else memory.unet_dtype(model_params=-1, weight_dtype=stored)
 
 
-def _copy(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    if device.type != "cpu" or tensor.numel() < 2**20:
-        return tensor.to(device, dtype, copy=True)
-    # Page faults are most of a load's time. NumPy asks Linux for huge pages, and torch does not.
-    size = tensor.numel() * dtype.itemsize
-    block = np.empty(size + 64, np.uint8)
-    aligned = block[-block.ctypes.data % 64 :][:size]
-    return torch.from_numpy(aligned).view(dtype).view(tensor.shape).copy_(tensor)
-
-
 def _filled(config: Config, tensors: Stream, dtype: torch.dtype, compute: torch.dtype) -> Network:
     # SD2's attention overflows in half precision.
     precision = torch.float32 if config.family == "SD2" else None
     attention = partial(comfy.ldm.modules.attention.optimized_attention, attn_precision=precision)
     ops = with_cpu_layers(comfy.ops.pick_operations(dtype, compute))
     network, offload = skeleton(config, Layers(ops, attention, dtype)), memory.unet_offload_device()
-    network.load_state_dict({name: _copy(tensor, offload, dtype) for name, tensor in tensors}, assign=True)
+    network.load_state_dict({name: tensor.to(offload, dtype, copy=True) for name, tensor in tensors}, assign=True)
     return network
 
 
