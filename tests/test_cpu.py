@@ -46,5 +46,7 @@ def test_products_by_either_library(onednn, monkeypatch):
         assert products.suits_onednn(x[0], weights[0]) == onednn
         agree(layer(x), F.linear(x.double(), layer.weight.double(), layer.bias.double()), within=1e-6)
         agree(products.each_linear(x, weights), x.double() @ weights.double().mT, within=1e-6)
-    (gradient,) = torch.autograd.grad(layer(x).sum(), layer.weight)
-    agree(gradient, x.double().sum((0, 1)).expand(200, -1), within=1e-6)
+    inputs = x.requires_grad_(), layer.weight, layer.bias
+    ours, exact = (y.add_(1).square().sum() for y in (layer(x), F.linear(*(t.double() for t in inputs))))
+    for pair in zip(torch.autograd.grad(ours, inputs), torch.autograd.grad(exact, inputs), strict=True):
+        agree(*pair, within=1e-6)
