@@ -13,7 +13,7 @@ from .winograd import winograd
 WIDE = 256  # channels, below which torch's own is as fast
 OUTPUTS_AT_ONCE = 160  # keeps the transformed weights in the cache
 FEW_PIXELS = 512 if BY_ONEDNN else 64  # up to which transforming the weights costs more than it saves
-FEW_TRAINING_PIXELS = 256  # up to which patches, which autograd can follow, beat oneDNN
+FEW_TRAINING_PIXELS = 256  # up to which patches, which autograd can follow, beat torch's convolution
 
 
 def by_winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -25,7 +25,7 @@ def by_winograd(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def by_patches(x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor:
-    """One product, with the weights as they lie; oneDNN would repack them on every call."""
+    """One product, with the weights as they lie; torch's convolution would repack them on every call."""
     size = weight.shape[2]
     patches = (F.pad(x, (size // 2,) * 4) if size > 1 else x).unfold(2, size, stride).unfold(3, size, stride)
     return linear(patches.permute(0, 2, 3, 1, 4, 5).flatten(3), weight.flatten(1), bias).movedim(3, 1)
